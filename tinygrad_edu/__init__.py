@@ -1,0 +1,17 @@
+"""Write a loss; the computer takes the derivative, shows its working, and descends.
+
+>>> w = tg.Tensor(0.5, requires_grad=True)
+>>> ((w * 3 - 1) ** 2).backward()
+>>> print(w.grad)
+3.0
+"""
+
+from . import datasets, losses
+from .engine import ops
+from .engine.gradcheck import gradcheck
+from .engine.mode import no_grad
+from .engine.ops import *  # noqa: F403
+from .engine.primitive import primitive
+from .engine.tensor import Tensor
+from .engine.transforms import grad, hessian, hvp, jacobian, value_and_grad
+from .errors import ConvergenceWarning, GradientWarning, ShapeError, TraceError

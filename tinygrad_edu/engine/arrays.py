@@ -1,0 +1,56 @@
+"""Turning what users hold into arrays of real numbers."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .operators import Symbol
+
+# Values that cannot change after we read them, and that NumPy takes as they are.
+PLAIN = frozenset({float, int, bool, np.float64, np.float32})
+
+
+def as_numbers(data: Any, copy: bool = False) -> Any:
+    """`data` as an array of booleans, integers, float32 or float64. Anything else is refused."""
+    if isinstance(data, Symbol):
+        return data
+    if isinstance(getattr(data, "_value", None), Symbol) and not data.requires_grad:
+        return data._value
+    if isinstance(data, np.ndarray) and hasattr(data, "mask"):
+        raise TypeError("a masked array would lose its mask here: pass array.filled(value)")
+    array = np.array(data) if copy else np.asarray(data)
+    kind = array.dtype.kind
+    if kind == "O" and hasattr(data, "to_numpy"):  # a frame with nullable or mixed columns
+        if all(isinstance(x, (int, float, np.number, np.bool_)) for x in array.flat):
+            return array.astype(np.float64)
+    if kind not in "biuf":
+        what = {"c": "complex numbers", "U": "text", "S": "text"}.get(kind, "other objects")
+        cure = (
+            "keep the real and imaginary parts in two arrays"
+            if kind == "c"
+            else "encode text, fill missing values, then convert with .astype(float)"
+        )
+        raise TypeError(f"expected real numbers, but got {what} (dtype {array.dtype}): {cure}")
+    if kind == "f" and array.dtype not in (np.float64, np.float32):
+        return array.astype(np.float32 if array.itemsize <= 4 else np.float64)
+    return array
+
+
+def as_floats(x: Any) -> Any:
+    """`x` itself if it holds floats, and otherwise the same numbers as float64."""
+    if not hasattr(x, "dtype"):
+        x = as_numbers(x)
+    return x if x.dtype.kind == "f" else x.astype(np.float64)
+
+
+def is_finite(x: Any) -> bool:
+    """Whether `x` has no NaN or infinity. A sum of squares is the quickest way to ask."""
+    return math.isfinite(np.vdot(x, x) if x.ndim else x) or bool(np.isfinite(x).all())
+
+
+def summary(x: Any, most: int = 6) -> str:
+    """One short line that shows a number or an array, however large."""
+    show = {"float_kind": lambda number: f"{number:.6g}"}
+    text = np.array2string(np.asarray(x), threshold=most, edgeitems=2, formatter=show)  # type: ignore[arg-type]
+    return " ".join(text.split())

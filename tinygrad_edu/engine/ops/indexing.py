@@ -1,0 +1,108 @@
+"""All of NumPy's indexing, as one op that gathers and one that scatters back."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from ..op import Op, apply
+from ..operators import Operators
+from .shapes import arraylike
+
+# Index arrays are inputs of the op, so that the compiler can trace them. This marks their places.
+ARRAY = "array"
+
+
+def filled(key: tuple[Any, ...], arrays: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The index as the user wrote it."""
+    if not arrays:
+        return key
+    remaining = iter(arrays)
+    return tuple(next(remaining) if part is ARRAY else part for part in key)
+
+
+def _scatter(g: Any, shape: tuple[int, ...], key: tuple[Any, ...], *arrays: Any) -> Any:
+    result = np.zeros(shape, g.dtype)
+    if arrays:
+        np.add.at(result, filled(key, arrays), g)  # an element picked twice gets both gradients
+    else:
+        result[key] = g
+    return result
+
+
+# fmt: off
+index_op = Op("index", lambda x, key, *arrays: x[filled(key, arrays)], "{0}[{1}]",
+              lambda g, out, x, key, *arrays: scatter_op(g, x.shape, key, *arrays), drops=True)
+scatter_op = Op("scatter", _scatter, "scatter({0}, {2})",
+                lambda g, out, x, shape, key, *arrays: index_op(g, key, *arrays), linear=True)
+
+# One column from each row of a table, as a classifier's loss needs. Columns are 0, 1, 2...
+pick_op = Op("pick", lambda x, columns: x[np.arange(len(x)), columns], "{0}[rows, {1}]",
+             lambda g, out, x, columns: np.where(np.arange(x.shape[1])[:, None] == columns, g, 0).T,
+             None, drops=True)
+# fmt: on
+
+
+def getitem(x: Any, key: Any) -> Any:
+    """`x[key]`."""
+    places, arrays = [], []
+    for part in key if isinstance(key, tuple) else (key,):
+        if part is None or part is Ellipsis or type(part) is int:
+            places.append(part)
+        elif isinstance(part, slice):
+            ends = (part.start, part.stop, part.step)
+            places.append(slice(*[end if end is None else end.__index__() for end in ends]))
+        elif isinstance(part, np.integer):
+            places.append(int(part))
+        else:
+            places.append(ARRAY)
+            arrays.append(_index_array(part))
+    return apply(index_op, x, tuple(places), *arrays)
+
+
+def _index_array(part: Any) -> Any:
+    if not isinstance(part, Operators):
+        part = np.array(part)  # a copy, in case the user changes the index before backward()
+        if not part.size and part.dtype.kind == "f":  # the empty list
+            part = part.astype(np.intp)
+    if part.dtype.kind not in "biu":
+        raise IndexError(
+            f"an index must hold integers or booleans, not {part.dtype}: convert with .astype(int)"
+        )
+    return part
+
+
+def take(x: Any, indices: Any, axis: int | None = None) -> Any:
+    """`np.take`.
+
+    >>> tg.take(tg.Tensor([5.0, 6.0]), [1, 1, 0])
+    Tensor([6., 6., 5.])
+    """
+    x = arraylike(x)
+    if axis is None:
+        x, axis = x.ravel(), 0
+    if arraylike(indices).dtype.kind == "b":  # np.take reads booleans as 0 and 1, not as a mask
+        indices = arraylike(indices).astype(np.intp)
+    return getitem(x, (*[slice(None)] * normalize_axis_index(axis, x.ndim), indices))
+
+
+def take_along_axis(x: Any, indices: Any, axis: int = -1) -> Any:
+    """`np.take_along_axis`.
+
+    >>> tg.take_along_axis(tg.Tensor([[1.0, 2.0], [3.0, 4.0]]), np.array([[1], [0]]), 1).ravel()
+    Tensor([2., 3.])
+    """
+    key: list[Any] = list(np.ix_(*[np.arange(length) for length in arraylike(x).shape]))
+    key[axis] = indices
+    return getitem(x, tuple(key))
+
+
+def flip(x: Any, axis: Any = None) -> Any:
+    """`np.flip`.
+
+    >>> tg.flip(tg.Tensor([1.0, 2.0]))
+    Tensor([2., 1.])
+    """
+    ndim = arraylike(x).ndim
+    flipped = range(ndim) if axis is None else normalize_axis_tuple(axis, ndim)
+    return getitem(x, tuple(slice(None, None, -1 if a in flipped else None) for a in range(ndim)))

@@ -1,0 +1,227 @@
+"""Ops that combine the elements along some axes."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from ..arrays import as_floats
+from ..op import Op, apply
+from .shapes import arraylike, broadcast_op, concatenate, moveaxis
+
+Axis = tuple[int, ...] | None  # None means all
+
+
+def axes(x: Any, axis: Any) -> Axis:
+    """Any spelling of `axis` as sorted, non-negative axes, or None if it covers all of `x`."""
+    if axis is None:
+        return None
+    ndim = x.ndim
+    if type(axis) is int and ndim > 1:
+        return (normalize_axis_index(axis, ndim),)
+    found = tuple(sorted(normalize_axis_tuple(axis, ndim)))
+    return None if len(found) == ndim else found
+
+
+def count(x: Any, axis: Axis) -> int:
+    """How many elements of `x` go into each element of the result."""
+    return x.size if axis is None else math.prod([x.shape[a] for a in axis])
+
+
+def with_axes(reduced: Any, shape: tuple[int, ...], axis: Axis) -> Any:
+    """Put the reduced axes back with length 1, so that `reduced` lines up with the input."""
+    if axis is None or reduced.ndim == len(shape):
+        return reduced
+    return reduced.reshape([1 if a in axis else length for a, length in enumerate(shape)])
+
+
+def _spread(g: Any, out: Any, x: Any, axis: Axis, keepdims: bool) -> Any:
+    """Each term of a sum has slope 1."""
+    return apply(broadcast_op, with_axes(g, x.shape, axis), x.shape)
+
+
+def _share_among_winners(g: Any, lost: Any, axis: Axis) -> Any:
+    winners = np.add.reduce(~lost, axis, keepdims=True).astype(g.dtype)
+    return np.where(lost, 0, with_axes(g, lost.shape, axis) / winners)
+
+
+def _length(x: Any, axis: Axis, keepdims: bool) -> Any:
+    if not x.size:
+        return np.add.reduce(x, axis, keepdims=keepdims)
+    # Dividing by the largest element first keeps the squares from overflowing or vanishing.
+    top = np.maximum.reduce(np.abs(x), axis, keepdims=True)
+    top = np.where((top > 0) & np.isfinite(top), top, 1)
+    result = top * np.sqrt(np.add.reduce((x / top) ** 2, axis, keepdims=True))
+    return result if keepdims else result.squeeze(axis)[()]
+
+
+def _length_rule(g: Any, out: Any, x: Any, axis: Axis, keepdims: bool) -> Any:
+    out = with_axes(out, x.shape, axis)
+    return with_axes(g, x.shape, axis) * (x / np.where(out == 0, 1, out))  # slope 0 at zero
+
+
+def _reduce(ufunc: np.ufunc) -> Any:
+    return lambda x, axis, keepdims: ufunc.reduce(x, axis, None, None, keepdims)
+
+
+def _mean(x: Any, axis: Axis, keepdims: bool) -> Any:
+    return np.add.reduce(as_floats(x), axis, keepdims=keepdims) / count(x, axis)
+
+
+# fmt: off
+sum_op = Op("sum", _reduce(np.add), "sum({0})", _spread, along_axis=True, linear=True)
+mean_op = Op("mean", _mean, "mean({0})",
+             lambda g, out, x, axis, keepdims: _spread(g / count(x, axis), out, x, axis, keepdims),
+             along_axis=True, linear=True)
+max_op = Op("max", _reduce(np.maximum), "max({0})",
+            lambda g, out, x, axis, _:
+                _share_among_winners(g, x < with_axes(out, x.shape, axis), axis),
+            along_axis=True, drops=True)
+min_op = Op("min", _reduce(np.minimum), "min({0})",
+            lambda g, out, x, axis, _:
+                _share_among_winners(g, x > with_axes(out, x.shape, axis), axis),
+            along_axis=True, drops=True)
+norm_op = Op("norm", _length, "norm({0})", _length_rule, along_axis=True)
+cumsum_op = Op("cumsum", np.cumsum, "cumsum({0})",
+               lambda g, out, x, axis: np.flip(np.cumsum(np.flip(g, axis), axis), axis),
+               linear=True)
+# fmt: on
+
+
+def sum(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    """`np.sum`.
+
+    >>> tg.sum(tg.Tensor([[1.0, 2.0], [3.0, 4.0]]), axis=0)
+    Tensor([4., 6.])
+    """
+    return apply(sum_op, x, None if axis is None else axes(arraylike(x), axis), keepdims)
+
+
+def mean(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    """`np.mean`.
+
+    >>> tg.mean(tg.Tensor([1.0, 2.0]))
+    Tensor(1.5)
+    """
+    x = arraylike(x)
+    return apply(mean_op, x, None if axis is None else axes(x, axis), keepdims)
+
+
+def max(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    """`np.max`. Tied maxima share the gradient equally.
+
+    >>> tg.grad(tg.max)(np.array([2.0, 2.0, 0.0]))
+    array([0.5, 0.5, 0. ])
+    """
+    return apply(max_op, x, axes(arraylike(x), axis), keepdims)
+
+
+def min(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    """`np.min`. Tied minima share the gradient equally.
+
+    >>> tg.grad(tg.min)(np.array([2.0, 2.0, 0.0]))
+    array([0., 0., 1.])
+    """
+    return apply(min_op, x, axes(arraylike(x), axis), keepdims)
+
+
+def prod(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    """`np.prod`, as a tree of plain products: the usual rule, out / x, fails at zeros.
+
+    >>> tg.grad(tg.prod)(np.array([2.0, 0.0, 5.0]))
+    array([ 0., 10.,  0.])
+    """
+    x = arraylike(x)
+    axis = axes(x, axis)
+    reduced = tuple(range(x.ndim)) if axis is None else axis
+    rest = [length for a, length in enumerate(x.shape) if a not in reduced]
+    factors = moveaxis(x, reduced, range(len(reduced))).reshape([count(x, axis), *rest])
+    if factors.dtype.kind != "f":
+        factors = factors.astype(np.int64)  # as NumPy does, so that small integers do not wrap
+    while len(factors) > 1:
+        half = len(factors) // 2
+        pairs = factors[:half] * factors[half : 2 * half]
+        factors = concatenate([pairs, factors[-1:]]) if len(factors) % 2 else pairs
+    result = factors[0] if len(factors) else factors.sum(0) + 1
+    return with_axes(result, x.shape, reduced) if keepdims else result
+
+
+def var(x: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
+    """`np.var`.
+
+    >>> tg.var(tg.Tensor([1.0, 3.0]))
+    Tensor(1.)
+    """
+    x = arraylike(x)
+    squares = (x - mean(x, axis, keepdims=True)) ** 2
+    return sum(squares, axis, keepdims=keepdims) / _freedom(x, axis, ddof)
+
+
+def std(x: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
+    """`np.std`. Its slope is 0 where all the values are equal.
+
+    >>> tg.grad(tg.std)(np.array([4.0, 4.0]))
+    array([0., 0.])
+    """
+    x = arraylike(x)
+    spread = apply(norm_op, x - mean(x, axis, keepdims=True), axes(x, axis), keepdims)
+    return spread / math.sqrt(_freedom(x, axis, ddof))
+
+
+def _freedom(x: Any, axis: Any, ddof: float) -> float:
+    left = count(x, axes(x, axis)) - ddof
+    return left if left > 0 else 0
+
+
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    """`np.linalg.norm`. Its slope at zero is 0.
+
+    >>> tg.grad(tg.norm)(np.array([3.0, 4.0]))
+    array([0.6, 0.8])
+    """
+    x = as_floats(x)
+    along = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
+    if ord is None or (ord, len(along)) in ((2, 1), ("fro", 2)):
+        return apply(norm_op, x, axes(x, axis), keepdims)
+    if len(along) == 2 and ord in (1, -1, np.inf, -np.inf):
+        sums = sum(abs(x), along[0] if ord in (1, -1) else along[1], keepdims=True)
+        return (max if ord > 0 else min)(sums, along, keepdims=keepdims)
+    if len(along) != 1 or isinstance(ord, str):
+        raise ValueError(
+            f"norm with ord={ord!r} over {len(along)} axes has no derivative rule here: "
+            "pass a single axis, or leave out ord for the root of the sum of squares"
+        )
+    if ord in (np.inf, -np.inf):
+        return (max if ord > 0 else min)(abs(x), axis, keepdims=keepdims)
+    if ord in (0, 1):
+        return sum(abs(x) if ord else (x != 0).astype(x.dtype), axis, keepdims=keepdims)
+    total = sum(abs(x) ** ord, axis, keepdims=keepdims)
+    return np.where(total == 0, 0, np.where(total == 0, 1, total) ** (1 / ord))
+
+
+def cumsum(x: Any, axis: int | None = None) -> Any:
+    """`np.cumsum`.
+
+    >>> tg.cumsum(tg.Tensor([1.0, 2.0, 3.0]))
+    Tensor([1., 3., 6.])
+    """
+    x = arraylike(x)
+    if axis is None:
+        x, axis = x.ravel(), 0
+    return apply(cumsum_op, x, normalize_axis_index(axis, x.ndim))
+
+
+def diff(x: Any, n: int = 1, axis: int = -1) -> Any:
+    """`np.diff`.
+
+    >>> tg.diff(tg.Tensor([1.0, 3.0, 6.0]))
+    Tensor([2., 3.])
+    """
+    x = arraylike(x)
+    if n < 0:
+        raise ValueError(f"n is how many times to take differences: pass 0 or more, not {n}")
+    before = (slice(None),) * normalize_axis_index(axis, x.ndim)
+    for _ in range(n):
+        x = x[*before, 1:] - x[*before, :-1]
+    return x

@@ -1,0 +1,205 @@
+"""Losses and penalties, each one a small graph of ops with no derivative of its own.
+
+Every loss takes the prediction first and the target second, and returns the mean over rows.
+`weights` gives each row a weight, and `reduce=False` returns the loss of each row instead.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .engine import ops
+from .engine.operators import Operators, Symbol
+from .engine.ops.indexing import pick_op
+from .engine.ops.shapes import arraylike
+from .engine.trees import flatten
+from .errors import ShapeError
+
+__all__ = [
+    *("mse", "half_mse", "mae", "huber"),
+    *("binary_cross_entropy", "cross_entropy", "log_loss", "l1", "l2"),
+]
+
+
+def mse(prediction: Any, target: Any, weights: Any = None, *, reduce: bool = True) -> Any:
+    """The mean squared error.
+
+    >>> print(tg.losses.mse([1.0, 2.0], [1.0, 4.0]))
+    2.0
+    """
+    return average(_error(prediction, target) ** 2, weights, reduce)
+
+
+def half_mse(prediction: Any, target: Any, weights: Any = None, *, reduce: bool = True) -> Any:
+    """The lessons' cost J: half the mean squared error, so that its gradient has no factor 2.
+
+    >>> print(tg.losses.half_mse([1.0, 2.0], [1.0, 4.0]))
+    1.0
+    """
+    return mse(prediction, target, weights, reduce=reduce) / 2
+
+
+def mae(prediction: Any, target: Any, weights: Any = None, *, reduce: bool = True) -> Any:
+    """The mean absolute error.
+
+    >>> print(tg.losses.mae([1.0, 2.0], [1.0, 4.0]))
+    1.0
+    """
+    return average(abs(_error(prediction, target)), weights, reduce)
+
+
+def huber(
+    prediction: Any, target: Any, weights: Any = None, *, delta: float = 1.0, reduce: bool = True
+) -> Any:
+    """Half the squared error up to `delta`, and a straight line beyond it.
+
+    >>> print(tg.losses.huber([0.0], [3.0]))
+    2.5
+    """
+    if not delta > 0:
+        raise ValueError(f"delta is where the loss turns straight: pass more than 0, not {delta}")
+    error = _error(prediction, target)
+    size = abs(error)
+    rows = ops.where(size <= delta, error**2 / 2, delta * (size - delta / 2))
+    return average(rows, weights, reduce)
+
+
+def binary_cross_entropy(
+    logits: Any, labels: Any, weights: Any = None, *, reduce: bool = True
+) -> Any:
+    """The log-loss of two classes, from scores *before* the sigmoid. Labels are 0 or 1.
+
+    >>> print(round(tg.losses.binary_cross_entropy([0.0], [1]), 4))
+    0.6931
+    """
+    logits, labels = _same_shape(logits, labels)
+    _check_between(labels, 0, 1, "labels", "for labels -1 and 1, pass labels > 0")
+    return average(ops.softplus(logits) - labels * logits, weights, reduce)
+
+
+def cross_entropy(logits: Any, labels: Any, weights: Any = None, *, reduce: bool = True) -> Any:
+    """The log-loss of several classes, from scores *before* the softmax, one column a class.
+
+    Labels are class numbers 0, 1, 2..., or one-hot rows.
+
+    >>> print(round(tg.losses.cross_entropy([[2.0, 1.0, 0.0]], [1]), 4))
+    1.4076
+    """
+    return average(-_of_true_class(ops.log_softmax(logits), labels), weights, reduce)
+
+
+def log_loss(probabilities: Any, labels: Any, weights: Any = None, *, reduce: bool = True) -> Any:
+    """The mean of -log(the probability given to the true class).
+
+    Pass the probability of class 1 for each row, or one column for each class.
+
+    >>> print(round(tg.losses.log_loss([0.9, 0.2], [1, 0]), 4))
+    0.1643
+    """
+    p, labels = arraylike(probabilities), arraylike(labels)
+    _check_between(p, 0, 1, "probabilities", "for raw scores use cross_entropy")
+    with np.errstate(divide="ignore"):  # a probability of 0 is harmless for a class that is absent
+        if p.ndim == 2 and p.shape[1] > 1:
+            return average(-_of_true_class(np.log(p), labels), weights, reduce)
+        p, labels = _same_shape(p, labels)
+        _check_between(labels, 0, 1, "labels", "for labels -1 and 1, pass labels > 0")
+        rows = _times(labels, np.log(p)) + _times(1.0 - labels, np.log(1 - p))
+    return average(-rows, weights, reduce)
+
+
+def l1(weights: Any) -> Any:
+    """Σ|w| over an array, or a list or dict of them. For exact zeros, use `minimize(l1=...)`.
+
+    >>> print(tg.losses.l1([1.0, -2.0]))
+    3.0
+    """
+    return sum(ops.sum(ops.abs(w)) for w in flatten(weights)[0])
+
+
+def l2(weights: Any) -> Any:
+    """Σw² over an array, or a list or dict of them.
+
+    >>> print(tg.losses.l2([1.0, -2.0]))
+    5.0
+    """
+    return sum(ops.sum(ops.square(w)) for w in flatten(weights)[0])
+
+
+def average(rows: Any, weights: Any = None, reduce: bool = True) -> Any:
+    """The mean of `rows`, weighted if there are `weights`."""
+    if not reduce and weights is None:
+        return rows
+    if not rows.size:
+        raise ValueError("there are no rows to average: pass at least one")
+    if weights is None:
+        return ops.mean(rows)
+    weights = arraylike(weights)
+    if weights.shape != rows.shape[:1]:
+        raise ShapeError(f"pass one weight for each row, {rows.shape[:1]}, not {weights.shape}")
+    _check_between(weights, 0, np.inf, "weights", "give a row weight 0 to leave it out")
+    weighted = rows * weights.reshape(-1, *[1] * (rows.ndim - 1))
+    return ops.mean(weighted) / ops.mean(weights) if reduce else weighted
+
+
+def _error(prediction: Any, target: Any) -> Any:
+    prediction, target = _same_shape(prediction, target)
+    if prediction.dtype.kind != "f":  # small or unsigned integers would wrap around
+        prediction = prediction.astype(np.float64)
+    return prediction - target
+
+
+def _same_shape(prediction: Any, target: Any) -> tuple[Any, Any]:
+    prediction, target = arraylike(prediction), arraylike(target)
+    if prediction.shape != target.shape and prediction.ndim and target.ndim:
+        raise ShapeError(
+            f"predictions have shape {prediction.shape} but targets have {target.shape}: "
+            "pass one target for each prediction, and flatten a column with .ravel()"
+        )
+    return prediction, target
+
+
+def _times(share: Any, logarithm: Any) -> Any:
+    """`share * logarithm`, where 0 * log(0) is 0."""
+    return share * ops.where((share == 0) & (logarithm == -np.inf), 0, logarithm)
+
+
+def _of_true_class(logs: Any, labels: Any) -> Any:
+    """From a table of log-probabilities, the entry of each row's own class."""
+    labels = arraylike(labels)
+    if logs.ndim and labels.shape == logs.shape and logs.shape[-1] > 1:
+        _check_between(labels, 0, 1, "one-hot labels", "or pass one class number for each row")
+        return ops.sum(_times(labels, logs), -1)
+    if logs.ndim == 1 and labels.ndim == 0:
+        logs, labels = logs[None, :], labels[None]
+    if logs.ndim != 2 or logs.shape[1] < 2 or labels.shape not in (logs.shape[:1], (len(logs), 1)):
+        raise ShapeError(
+            f"scores of shape {logs.shape} do not go with labels of shape {labels.shape}: pass "
+            "one column for each class, and one class number or one-hot row for each row. For a "
+            "single score a row, use binary_cross_entropy"
+        )
+    classes = logs.shape[1]
+    if labels.ndim == 2:
+        labels = labels.ravel()
+    _check_between(labels, 0, classes - 1, "class numbers", "number the classes from 0")
+    whole = labels if labels.dtype.kind == "i" else labels.astype(np.intp)
+    if isinstance(_value(labels), Symbol):
+        # Compiled code cannot raise our message, so it sends bad labels to NumPy's IndexError.
+        bad = labels < 0 if whole is labels else (labels < 0) | (whole != labels)
+        whole = ops.where(bad, classes, whole)
+    elif whole is not labels and (whole != labels).any():
+        raise ValueError("class numbers must be whole: for soft labels, pass one row of them each")
+    return pick_op(logs, whole)
+
+
+def _value(x: Any) -> Any:
+    return x._now() if isinstance(x, Operators) else x
+
+
+def _check_between(x: Any, low: float, high: float, what: str, cure: str) -> None:
+    x = _value(x)
+    if isinstance(x, Symbol) or not x.size:
+        return
+    # argmin and argmax are several times quicker than min and max on small arrays.
+    least, most = x.item(x.argmin()), x.item(x.argmax())
+    if least < low or most > high:
+        raise ValueError(f"{what} must lie from {low} to {high}, not {least} to {most}: {cure}")
