@@ -7,6 +7,8 @@
 """
 
 from . import datasets, losses
+from .compiler.program import Program, compile
+from .compiler.stable import stable
 from .engine import ops
 from .engine.gradcheck import gradcheck
 from .engine.mode import no_grad

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from .engine import ops
+from .engine.arrays import arraylike, as_floats
 from .engine.operators import Operators, Symbol
 from .engine.ops.indexing import pick_op
-from .engine.ops.shapes import arraylike
+from .engine.ops.reductions import mean_square
 from .engine.trees import flatten
 from .errors import ShapeError
 
@@ -27,7 +28,10 @@ def mse(prediction: Any, target: Any, weights: Any = None, *, reduce: bool = Tru
     >>> print(tg.losses.mse([1.0, 2.0], [1.0, 4.0]))
     2.0
     """
-    return average(_error(prediction, target) ** 2, weights, reduce)
+    error = _error(prediction, target)
+    if weights is None and reduce and error.size:
+        return mean_square(error)
+    return average(error**2, weights, reduce)
 
 
 def half_mse(prediction: Any, target: Any, weights: Any = None, *, reduce: bool = True) -> Any:
@@ -85,7 +89,7 @@ def cross_entropy(logits: Any, labels: Any, weights: Any = None, *, reduce: bool
     >>> print(round(tg.losses.cross_entropy([[2.0, 1.0, 0.0]], [1]), 4))
     1.4076
     """
-    return average(-_of_true_class(ops.log_softmax(logits), labels), weights, reduce)
+    return -average(_of_true_class(ops.log_softmax(logits), labels), weights, reduce)
 
 
 def log_loss(probabilities: Any, labels: Any, weights: Any = None, *, reduce: bool = True) -> Any:
@@ -100,7 +104,7 @@ def log_loss(probabilities: Any, labels: Any, weights: Any = None, *, reduce: bo
     _check_between(p, 0, 1, "probabilities", "for raw scores use cross_entropy")
     with np.errstate(divide="ignore"):  # a probability of 0 is harmless for a class that is absent
         if p.ndim == 2 and p.shape[1] > 1:
-            return average(-_of_true_class(np.log(p), labels), weights, reduce)
+            return average(-_of_true_class(p, labels, np.log), weights, reduce)
         p, labels = _same_shape(p, labels)
         _check_between(labels, 0, 1, "labels", "for labels -1 and 1, pass labels > 0")
         rows = _times(labels, np.log(p)) + _times(1.0 - labels, np.log(1 - p))
@@ -143,9 +147,7 @@ def average(rows: Any, weights: Any = None, reduce: bool = True) -> Any:
 
 def _error(prediction: Any, target: Any) -> Any:
     prediction, target = _same_shape(prediction, target)
-    if prediction.dtype.kind != "f":  # small or unsigned integers would wrap around
-        prediction = prediction.astype(np.float64)
-    return prediction - target
+    return as_floats(prediction) - target  # small or unsigned integers would wrap around
 
 
 def _same_shape(prediction: Any, target: Any) -> tuple[Any, Any]:
@@ -163,21 +165,25 @@ def _times(share: Any, logarithm: Any) -> Any:
     return share * ops.where((share == 0) & (logarithm == -np.inf), 0, logarithm)
 
 
-def _of_true_class(logs: Any, labels: Any) -> Any:
-    """From a table of log-probabilities, the entry of each row's own class."""
+def _of_true_class(table: Any, labels: Any, log: Any = lambda logs: logs) -> Any:
+    """The log-probability of each row's own class. `log` turns the table's entries into those."""
     labels = arraylike(labels)
-    if logs.ndim and labels.shape == logs.shape and logs.shape[-1] > 1:
+    if table.ndim and labels.shape == table.shape and table.shape[-1] > 1:
         _check_between(labels, 0, 1, "one-hot labels", "or pass one class number for each row")
-        return ops.sum(_times(labels, logs), -1)
-    if logs.ndim == 1 and labels.ndim == 0:
-        logs, labels = logs[None, :], labels[None]
-    if logs.ndim != 2 or logs.shape[1] < 2 or labels.shape not in (logs.shape[:1], (len(logs), 1)):
+        return ops.sum(_times(labels, log(table)), -1)
+    if table.ndim == 1 and labels.ndim == 0:
+        table, labels = table[None, :], labels[None]
+    if (
+        table.ndim != 2
+        or table.shape[1] < 2
+        or labels.shape not in (table.shape[:1], (len(table), 1))
+    ):
         raise ShapeError(
-            f"scores of shape {logs.shape} do not go with labels of shape {labels.shape}: pass "
+            f"scores of shape {table.shape} do not go with labels of shape {labels.shape}: pass "
             "one column for each class, and one class number or one-hot row for each row. For a "
             "single score a row, use binary_cross_entropy"
         )
-    classes = logs.shape[1]
+    classes = table.shape[1]
     if labels.ndim == 2:
         labels = labels.ravel()
     _check_between(labels, 0, classes - 1, "class numbers", "number the classes from 0")
@@ -188,7 +194,7 @@ def _of_true_class(logs: Any, labels: Any) -> Any:
         whole = ops.where(bad, classes, whole)
     elif whole is not labels and (whole != labels).any():
         raise ValueError("class numbers must be whole: for soft labels, pass one row of them each")
-    return pick_op(logs, whole)
+    return log(pick_op(table, whole))
 
 
 def _value(x: Any) -> Any:

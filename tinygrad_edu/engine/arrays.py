@@ -5,15 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from .operators import Symbol
+from ..errors import TraceError
+from .mode import current_mode
+from .operators import Operators, Symbol
 
 # Values that cannot change after we read them, and that NumPy takes as they are.
 PLAIN = frozenset({float, int, bool, np.float64, np.float32})
 
 
+def arraylike(x: Any) -> Any:
+    """`x` as something with a shape and NumPy's methods."""
+    return x if type(x) is np.ndarray or isinstance(x, Operators) else as_numbers(x)
+
+
 def as_numbers(data: Any, copy: bool = False) -> Any:
     """`data` as an array of booleans, integers, float32 or float64. Anything else is refused."""
     if isinstance(data, Symbol):
+        if current_mode().tracer is None:
+            raise TraceError("a traced value was kept after its trace ended: return it instead")
         return data
     if isinstance(getattr(data, "_value", None), Symbol) and not data.requires_grad:
         return data._value
@@ -39,14 +48,15 @@ def as_numbers(data: Any, copy: bool = False) -> Any:
 
 def as_floats(x: Any) -> Any:
     """`x` itself if it holds floats, and otherwise the same numbers as float64."""
-    if not hasattr(x, "dtype"):
-        x = as_numbers(x)
+    x = arraylike(x)
     return x if x.dtype.kind == "f" else x.astype(np.float64)
 
 
 def is_finite(x: Any) -> bool:
-    """Whether `x` has no NaN or infinity. A sum of squares is the quickest way to ask."""
-    return math.isfinite(np.vdot(x, x) if x.ndim else x) or bool(np.isfinite(x).all())
+    """Whether `x` has no NaN or infinity."""
+    if not x.ndim:
+        return math.isfinite(x)
+    return b"\0" not in np.isfinite(x).tobytes()  # several times quicker than .all() when small
 
 
 def summary(x: Any, most: int = 6) -> str:

@@ -111,4 +111,4 @@ def _used_input(node: Any, position: int, used: Any) -> Any:
         if values[1 - position].ndim == 1:
             return used[..., None] if position == 0 else used[..., None, :]
         return np.any(used, -1 - position, keepdims=True)
-    return np.any(used)  # a user's op, which may mix all its elements
+    return np.any(used)  # any other op may mix all its elements

@@ -25,6 +25,7 @@ QUESTIONS = {np.allclose, np.isclose, np.array_equal, np.argsort, np.nonzero, np
 
 
 def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: Any) -> Any:
+    options = options and _given(options)
     if method == "__call__" and not options:
         function = FUNCTIONS.get(ufunc)
         if type(function) is Op:
@@ -36,7 +37,9 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: A
     elif method == "reduce" and ufunc in REDUCTIONS:
         return REDUCTIONS[ufunc](*inputs, **{"axis": 0, **options})
     elif "out" in options or method == "at":
-        if _any_tracked(inputs) or any(isinstance(x, Operators) for x in options.get("out", inputs)):
+        if _any_tracked(inputs) or any(
+            isinstance(x, Operators) for x in options.get("out", inputs)
+        ):
             raise TypeError(
                 "a Tensor's result cannot be written into an existing array: "
                 "write a = a + t instead of a += t, and leave out out="
@@ -48,10 +51,15 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: A
 
 def call_function(function: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
     if function in FUNCTIONS:
-        return FUNCTIONS[function](*args, **options)
+        return FUNCTIONS[function](*args, **_given(options))
     if function in SHAPE_ONLY and isinstance(args[0], Operators):
         return function(np.broadcast_to(args[0].dtype.type(0), args[0].shape), *args[1:], **options)
     return _on_values(function, function.__name__, args, options)
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    """NumPy passes on `dtype=None` and `out=None`, which ask for nothing."""
+    return {k: v for k, v in options.items() if v is not None or k not in ("dtype", "out")}
 
 
 def _on_values(function: Any, name: str, args: tuple[Any, ...], options: dict[str, Any]) -> Any:

@@ -23,7 +23,10 @@ LARGEST_COPY = 1_000_000
 def check_pairing(op: Op, a: Any, b: Any) -> None:
     """Refuse `(n, 1)` with `(n,)`: NumPy would quietly make an n × n table of all pairs."""
     flat, column = sorted((np.shape(a), np.shape(b)), key=len)
-    if len(flat) == 1 and column == (flat[0], 1) and flat[0] > 1 and not current_mode().in_rule:
+    mode = current_mode()
+    if mode.in_rule or (mode.tracer is not None and mode.tracer.depth):
+        return  # these shapes are the library's own doing
+    if len(flat) == 1 and column == (flat[0], 1) and flat[0] > 1:
         raise ShapeError(
             f"{op.name} between shapes {a.shape} and {b.shape} would pair every row with every "
             "other row. To go row by row, flatten the column with .ravel(); if you do want all "

@@ -12,7 +12,7 @@ class Mode:
     recording: bool = True  # False inside `no_grad`
     in_rule: bool = False  # True while rules run on Tensors or Symbols
     rewrite: Callable[..., Any] | None = None  # set by `stable`: may answer in place of an op
-    tracer: Callable[..., Any] | None = None  # set by the compiler: runs ops on Symbols
+    tracer: Any = None  # set by the compiler: runs ops on Symbols
 
 
 _mode = ContextVar("mode", default=Mode())  # noqa: B039 (a Mode is frozen)

@@ -47,8 +47,7 @@ class Op:
         self.drops = drops
         self.pairwise = pairwise
 
-    def __call__(self, *inputs: Any) -> Any:
-        return apply(self, *inputs)
+    __call__: Callable[..., Any]  # `apply`, below
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
@@ -86,3 +85,6 @@ def apply(op: Op, *inputs: Any) -> Any:
     if parents or mode.rewrite is not None:  # `stable` reads the history of untracked Tensors too
         return node(result, op, inputs, values, parents)
     return node(result)
+
+
+Op.__call__ = apply

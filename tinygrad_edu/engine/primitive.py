@@ -8,7 +8,6 @@ import numpy as np
 
 from .arrays import as_floats, as_numbers
 from .op import Op, Rule
-from .ops.shapes import arraylike
 
 
 def primitive(
@@ -45,7 +44,11 @@ def primitive(
 
     def declare(options: dict[str, Any]) -> Op:
         checked = [rule and _checked(rule, label, i, options) for i, rule in enumerate(rules)]
-        run = forward if isinstance(forward, np.ufunc) and not options else _on_copies(forward, options)
+        run = (
+            forward
+            if isinstance(forward, np.ufunc) and not options
+            else _on_copies(forward, options)
+        )
         return Op(label, run, printed, *checked, elementwise=elementwise)
 
     plain = declare({})
@@ -80,7 +83,7 @@ def _checked(rule: Rule, name: str, position: int, options: dict[str, Any]) -> R
         share = rule(g.copy() if isinstance(g, np.ndarray) else g, out, *inputs, **options)
         if share is None:
             raise TypeError(f"rule {position} of {name} returned None: return the gradient")
-        share, shape = as_floats(arraylike(share)), np.shape(inputs[position])
+        share, shape = as_floats(share), np.shape(inputs[position])
         lined_up = zip(shape[::-1], share.shape[::-1])
         fits = share.ndim >= len(shape) and all(want in (1, got) for want, got in lined_up)
         if not fits or share.size > max(out.size, 1) * max(np.size(inputs[position]), 1):

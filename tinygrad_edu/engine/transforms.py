@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import ops
-from .arrays import as_floats, as_numbers
+from .arrays import arraylike, as_floats, as_numbers
 from .backward import ancestors, differentiate, walk
 from .careful import Pull
 from .mode import current_mode, switched
@@ -107,7 +107,9 @@ class Call:
     def __init__(self, f: Function, argnums: Argnums, args: Any, options: Any) -> None:
         chosen = _positions(argnums, len(args))
         single = isinstance(argnums, int)
-        leaves, self.rebuild = flatten(args[chosen[0]] if single else tuple(args[i] for i in chosen))
+        leaves, self.rebuild = flatten(
+            args[chosen[0]] if single else tuple(args[i] for i in chosen)
+        )
         # Fresh nodes, so that `grad(lambda y: x * y)(x)` does not mistake one x for the other.
         self.inputs = [_fresh(leaf) for leaf in leaves]
         fresh, args = self.rebuild(self.inputs), list(args)
@@ -137,15 +139,15 @@ class Call:
     def gradients(self, output: Tensor, seed: Any) -> list[Any]:
         """The gradient of each input, given `seed` as the gradient of `output`."""
         nodes, nested = self.plan(output)
-        reached = set(nodes).intersection
-        if nested or current_mode().tracer is not None:
+        tracer = current_mode().tracer
+        if nested or tracer is not None:
             # There is no second try for a gradient that will be differentiated or replayed.
             pull = Pull(on_tensors=nested)
             with switched(in_rule=True, rewrite=None):
-                found = walk(output, seed, nodes, pull)
+                found = walk(output, seed if tracer is None else tracer.constant(seed), nodes, pull)
             pull.report(self.inputs)
         else:
-            found = differentiate(output, seed, nodes, [*reached(self.inputs)])
+            found = differentiate(output, seed, nodes, [*set(nodes).intersection(self.inputs)])
         return [_finished(found.get(x), x, nested) for x in self.inputs]
 
     def hand_over(self, output: Tensor) -> Any:
@@ -236,7 +238,7 @@ def _paired(slopes: Any, vector: Any) -> list[tuple[Any, Any]]:
         if hasattr(vector, "__len__") and len(vector) == len(slopes):
             return [pair for s, v in zip(slopes, vector) for pair in _paired(s, v)]
     elif np.shape(vector) == slopes.shape:
-        return [(slopes, ops.shapes.arraylike(vector))]
+        return [(slopes, arraylike(vector))]
     raise ValueError(f"give the vector the same shapes as the input: {tree_map(np.shape, slopes)}")
 
 

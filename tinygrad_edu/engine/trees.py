@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import numpy as np
-
 Rebuild = Callable[[Iterable[Any]], Any]
 
 
@@ -27,15 +25,6 @@ def leaf_paths(tree: Any, path: tuple[Any, ...] = ()) -> list[tuple[Any, ...]]:
         return [path]
     items = tree.items() if isinstance(tree, dict) else enumerate(tree)
     return [found for key, branch in items for found in leaf_paths(branch, (*path, key))]
-
-
-def is_number_list(value: Any) -> bool:
-    """Whether `value` is a list of plain numbers, or of such lists: an array in all but name."""
-    return (
-        isinstance(value, list)
-        and len(value) > 0
-        and all(isinstance(x, int | float | np.number) or is_number_list(x) for x in value)
-    )
 
 
 def _take_apart(tree: Any, leaves: list[Any]) -> Callable[[Iterator[Any]], Any]:

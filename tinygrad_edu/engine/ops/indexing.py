@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from ..arrays import arraylike
 from ..op import Op, apply
 from ..operators import Operators
-from .shapes import arraylike
 
 # Index arrays are inputs of the op, so that the compiler can trace them. This marks their places.
 ARRAY = "array"
@@ -30,6 +30,12 @@ def _scatter(g: Any, shape: tuple[int, ...], key: tuple[Any, ...], *arrays: Any)
     return result
 
 
+def _place(x: Any, columns: Any, width: int) -> Any:
+    result = np.zeros((len(x), width), x.dtype, order="F")  # as tall products are stored
+    result[np.arange(len(x)), columns] = x
+    return result
+
+
 # fmt: off
 index_op = Op("index", lambda x, key, *arrays: x[filled(key, arrays)], "{0}[{1}]",
               lambda g, out, x, key, *arrays: scatter_op(g, x.shape, key, *arrays), drops=True)
@@ -38,8 +44,9 @@ scatter_op = Op("scatter", _scatter, "scatter({0}, {2})",
 
 # One column from each row of a table, as a classifier's loss needs. Columns are 0, 1, 2...
 pick_op = Op("pick", lambda x, columns: x[np.arange(len(x)), columns], "{0}[rows, {1}]",
-             lambda g, out, x, columns: np.where(np.arange(x.shape[1])[:, None] == columns, g, 0).T,
-             None, drops=True)
+             lambda g, out, x, columns: place_op(g, columns, x.shape[1]), None, linear=True)
+place_op = Op("place", _place, "{0} * one_hot({1})",
+              lambda g, out, x, columns, width: pick_op(g, columns), None, linear=True)
 # fmt: on
 
 

@@ -12,7 +12,8 @@ from .reductions import Axis, axes, with_axes
 def _sigmoid(x: Any) -> Any:
     # 1 / (1 + exp(-x)) for positive x and exp(x) / (1 + exp(x)) for negative x, in one formula.
     x = as_floats(x)
-    return np.exp(np.minimum(x, 0.0)) / (1.0 + np.exp(-np.abs(x)))
+    small = np.exp(-np.abs(x))
+    return np.maximum(small, x >= 0.0) / (1.0 + small)
 
 
 def _softplus(x: Any) -> Any:

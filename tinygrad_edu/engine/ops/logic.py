@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from ..arrays import arraylike
 from ..op import Op, apply
 from .reductions import axes
-from .shapes import arraylike
 
 
 def no_gradient(name: str, forward: Any, inputs: int = 1, **kind: bool) -> Op:

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import arraylike
 from ..op import Op
-from .shapes import arraylike, moveaxis, ravel
+from .shapes import moveaxis, ravel
 
 
 def is_tall(rows: int, columns: int) -> bool:
@@ -41,8 +42,8 @@ def _by_right(g: Any, out: Any, a: Any, b: Any) -> Any:
     if a.ndim == 1:
         return g * a if b.ndim == 1 else a[:, None] * g[..., None, :]
     if b.ndim == 1:
-        return g @ a if a.ndim == 2 else g[..., None] * a
-    return (g.swapaxes(-1, -2) @ a).swapaxes(-1, -2)  # a.T @ g, in the order that BLAS likes
+        return g.dot(a) if a.ndim == 2 else g[..., None] * a
+    return g.T.dot(a).T if g.ndim == 2 else a.swapaxes(-1, -2) @ g  # BLAS is quicker this way round
 
 
 matmul = Op("matmul", _matmul, "{0} @ {1}", _by_left, _by_right)

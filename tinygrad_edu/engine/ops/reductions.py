@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..arrays import as_floats
+from ..arrays import arraylike, as_floats
 from ..op import Op, apply
-from .shapes import arraylike, broadcast_op, concatenate, moveaxis
+from .shapes import concatenate, moveaxis
 
 Axis = tuple[int, ...] | None  # None means all
 
@@ -38,7 +38,9 @@ def with_axes(reduced: Any, shape: tuple[int, ...], axis: Axis) -> Any:
 
 def _spread(g: Any, out: Any, x: Any, axis: Axis, keepdims: bool) -> Any:
     """Each term of a sum has slope 1."""
-    return apply(broadcast_op, with_axes(g, x.shape, axis), x.shape)
+    if isinstance(g, np.generic):  # every loss comes here, and np.broadcast_to is slow
+        return np.ndarray(x.shape, g.dtype, g, 0, (0,) * x.ndim)  # type: ignore[arg-type]
+    return np.broadcast_to(with_axes(g, x.shape, axis), x.shape)
 
 
 def _share_among_winners(g: Any, lost: Any, axis: Axis) -> Any:
@@ -66,7 +68,11 @@ def _reduce(ufunc: np.ufunc) -> Any:
 
 
 def _mean(x: Any, axis: Axis, keepdims: bool) -> Any:
-    return np.add.reduce(as_floats(x), axis, keepdims=keepdims) / count(x, axis)
+    return np.add.reduce(as_floats(x), axis, None, None, keepdims) / count(x, axis)
+
+
+def _mean_square(x: Any) -> Any:
+    return (x.dot(x) if x.ndim == 1 else (x**2).sum()) / x.size
 
 
 # fmt: off
@@ -74,6 +80,9 @@ sum_op = Op("sum", _reduce(np.add), "sum({0})", _spread, along_axis=True, linear
 mean_op = Op("mean", _mean, "mean({0})",
              lambda g, out, x, axis, keepdims: _spread(g / count(x, axis), out, x, axis, keepdims),
              along_axis=True, linear=True)
+# The commonest cost. As one op it needs no array of squares.
+mean_square = Op("mean_square", _mean_square, "mean({0} ** 2)",
+                 lambda g, out, x: x * (g * 2 / x.size))
 max_op = Op("max", _reduce(np.maximum), "max({0})",
             lambda g, out, x, axis, _:
                 _share_among_winners(g, x < with_axes(out, x.shape, axis), axis),

@@ -7,28 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..arrays import as_numbers
+from ..arrays import arraylike, as_numbers
 from ..op import Op, apply
 from ..operators import Operators
-
-
-def arraylike(x: Any) -> Any:
-    """`x` as something with a shape and NumPy's methods."""
-    return x if isinstance(x, Operators) or type(x) is np.ndarray else as_numbers(x)
-
-
-def _broadcast(x: Any, shape: tuple[int, ...]) -> Any:
-    if isinstance(x, np.generic):  # every sum's rule comes here, and np.broadcast_to is slow
-        return np.ndarray(shape, x.dtype, x, 0, (0,) * len(shape))  # type: ignore[arg-type]
-    return np.broadcast_to(x, shape)
-
 
 # fmt: off
 reshape_op = Op("reshape", lambda x, shape: x.reshape(shape), "reshape({0}, {1})",
                 lambda g, out, x, shape: g.reshape(x.shape), linear=True)
 transpose_op = Op("transpose", lambda x, order: x.transpose(order), "{0}.T",
                   lambda g, out, x, order: g.transpose(np.argsort(order).tolist()), linear=True)
-broadcast_op = Op("broadcast_to", _broadcast, "broadcast_to({0}, {1})",
+broadcast_op = Op("broadcast_to", np.broadcast_to, "broadcast_to({0}, {1})",
                   lambda g, out, x, shape: g, linear=True)  # the walk undoes broadcasting
 astype_op = Op("astype", lambda x, dtype: x.astype(dtype), "{0}",
                lambda g, out, x, dtype: g.astype(x.dtype), elementwise=True, linear=True)

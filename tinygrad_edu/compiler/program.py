@@ -1,0 +1,132 @@
+"""`tg.compile`: a recorded function, its source, and the checks on its arguments."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..engine.arrays import as_numbers
+from ..engine.trees import leaf_paths, tree_map
+from ..errors import ShapeError, TraceError
+from .backends import check_backend, tuned_function
+from .emit import Writer, define, indented, literal_key, structure
+from .graph import Graph, Node, trace
+from .rewrites import REWRITES
+
+
+def compile(f: Callable[..., Any], *example_args: Any, backend: str = "auto") -> "Program":
+    """Record `f` once, for arguments shaped like the examples, and return it as a Program.
+
+    `f` may contain `grad` and the other transforms. Whatever it closes over is frozen as it is now.
+    `backend` is "numpy", "numba", or "auto", which is NumPy: one call cannot repay Numba's compiling.
+
+    >>> print(tg.compile(tg.grad(lambda x: x**2 + 5 * np.sin(x)), 1.0).source)
+    import numpy as np
+    <BLANKLINE>
+    <BLANKLINE>
+    def function(x):
+        # backward
+        grad_x = 5.0 * np.cos(x) + (x + x)
+        return grad_x
+    """
+    check_backend(backend, ("auto", "numpy", "numba"))
+    return Program(trace(f, example_args, REWRITES), backend)
+
+
+class Program:
+    """A snapshot of a function, called as the function was.
+
+    `source` is the same computation as a module that needs only NumPy. `backend` is what runs it:
+    "numpy" or "numba", with " in row blocks" added where large data is split.
+
+    >>> program = tg.compile(tg.grad(lambda w: (w**2).sum()), np.zeros(2))
+    >>> program(np.array([1.0, 2.0])), program.backend
+    (array([2., 4.]), 'numpy')
+    """
+
+    # A slot, not a method: on small inputs, one more Python call would be a tenth of the time.
+    __slots__ = ("__call__", "backend", "_writer")
+    __call__: Callable[..., Any]
+
+    def __init__(self, graph: Graph, backend: str) -> None:
+        writer = self._writer = Writer(graph)
+        tuned, self.backend = tuned_function(graph, backend)
+        # Names that start with two underscores cannot clash with the user's.
+        namespace = writer.constants | writer.foreign
+        namespace |= {"__run": tuned, "__array": np.ndarray, "__misfit": self._misfit}
+
+        lines = []
+        if writer.unpacking:
+            checks = [f"if {test}: raise __misfit()" for test in _wrong_lengths(writer)]
+            lines += ["try:", *indented([*checks, *writer.unpacking])]
+            lines += ["except __lookup_errors:", "    raise __misfit() from None"]
+            namespace["__lookup_errors"] = (LookupError, TypeError)
+        for i, (x, name) in enumerate(zip(graph.inputs, writer.input_names)):
+            namespace[f"__conform{i}"] = functools.partial(_conform, name, x)
+            namespace[f"__type{i}"] = x.dtype if x.ndim else x.dtype.type
+            wrong = f"type({name}) is not __type{i}"
+            if x.ndim:
+                wrong = f"type({name}) is not __array or {name}.shape != {x.shape}"
+                wrong += f" or {name}.dtype is not __type{i}"
+            lines.append(f"if {wrong}: {name} = __conform{i}({name})")
+
+        if tuned is None:
+            lines += [*writer.body, f"return {writer.result}"]
+        else:
+            places = (f"__out[{i}]" for i in range(len(graph.outputs)))
+            lines.append(f"__out = __run({', '.join(writer.input_names)})")
+            lines.append(f"return {structure(graph.result, places.__next__)}")
+        self.__call__ = define([writer.signature, *indented(lines)], writer.function, namespace)
+
+    @property
+    def source(self) -> str:
+        """A module that imports only NumPy and defines one function."""
+        return self._writer.module()
+
+    def __repr__(self) -> str:
+        return f"<Program {self._writer.signature[4:-1]} on {self.backend}>"
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a Program cannot be pickled: save its .source, or compile it again")
+
+    def _misfit(self) -> TraceError:
+        shapes = tree_map(lambda x: x.shape, self._writer.graph.arguments)
+        return TraceError(
+            f"this Program was compiled for arguments laid out as {shapes}: "
+            "pass the same lists and keys, or compile it again"
+        )
+
+
+def _wrong_lengths(writer: Writer) -> list[str]:
+    """For each list or dict among the arguments, a test that it has too many or too few items."""
+    items: dict[tuple[Any, ...], set[Any]] = {}
+    for path in leaf_paths(writer.graph.arguments):
+        for depth in range(1, len(path)):
+            items.setdefault(path[:depth], set()).add(path[depth])
+    tests = []
+    for (position, *keys), found in items.items():
+        place = writer.arguments[position] + "".join(f"[{literal_key(key)}]" for key in keys)
+        tests.append(f"len({place}) != {len(found)}")
+    return tests
+
+
+def _conform(name: str, expected: Node, given: Any) -> Any:
+    """`given` as an array like the example, if that loses nothing."""
+    dtype = expected.dtype
+    if type(given) is float and dtype.kind == "f" and not expected.shape:
+        return dtype.type(given)
+    array = given if type(given) is np.ndarray and given.dtype is dtype else as_numbers(given)
+    if array.shape != expected.shape:
+        raise ShapeError(
+            f"this Program was compiled for {name} of shape {expected.shape}, but got "
+            f"{array.shape}: compile it again with an example of the new shape"
+        )
+    if array.dtype != dtype:
+        if not (np.can_cast(array.dtype, dtype) or (dtype.kind == "f" and array.dtype.kind != "f")):
+            raise TypeError(
+                f"this Program was compiled for {name} of dtype {dtype}, which cannot hold "
+                f"{array.dtype}: convert the argument, or compile it again with such an example"
+            )
+        array = array.astype(dtype)
+    return array if array.ndim else array[()]
