@@ -30,6 +30,11 @@ def _matmul(a: Any, b: Any) -> Any:
         ) from None
 
 
+def _times(g: Any, a: Any) -> Any:
+    """`g @ a`. An array's `.dot` is quicker when small, but cannot hand over to a Tensor."""
+    return g.dot(a) if type(a) is np.ndarray else g @ a
+
+
 def _by_left(g: Any, out: Any, a: Any, b: Any) -> Any:
     if b.ndim == 1:
         return g * b if a.ndim == 1 else g[..., None] * b
@@ -42,8 +47,9 @@ def _by_right(g: Any, out: Any, a: Any, b: Any) -> Any:
     if a.ndim == 1:
         return g * a if b.ndim == 1 else a[:, None] * g[..., None, :]
     if b.ndim == 1:
-        return g.dot(a) if a.ndim == 2 else g[..., None] * a
-    return g.T.dot(a).T if g.ndim == 2 else a.swapaxes(-1, -2) @ g  # BLAS is quicker this way round
+        return _times(g, a) if a.ndim == 2 else g[..., None] * a
+    # BLAS is quicker this way round than with a.T @ g.
+    return _times(g.T, a).T if g.ndim == 2 else a.swapaxes(-1, -2) @ g
 
 
 matmul = Op("matmul", _matmul, "{0} @ {1}", _by_left, _by_right)
