@@ -3,10 +3,11 @@
 import contextvars
 import functools
 import importlib.util
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any
 
@@ -18,52 +19,61 @@ from .rows import RowSplit
 # Each block is read from memory once and then stays in cache. Smaller blocks fit better, but spend
 # more of their time in Python, where threads must take turns.
 BLOCK_BYTES = 3_000_000
-MOST_TASKS = 64
+FEWEST_TASKS, MOST_TASKS = 4, 64
 
 Kernel = Callable[..., Sequence[Any]]
 
 
 def blocked(split: RowSplit, length: int, kernel: Kernel | None = None) -> Kernel:
     """The split graph as one function. `kernel`, if given, replaces NumPy on every block."""
-    before = _uncopied(split)
-    after = numpy_function(split.after())
-    on_block = functools.cache(lambda rows: kernel or numpy_function(split.block(rows)))
+    first, last = split.before(), split.after()
+    before = numpy_function(first, uncopied=first.outputs)
+    after = numpy_function(last, uncopied=last.inputs[len(split.graph.inputs) :])
     n, count = split.rows, len(split.totals)
+    lengths = {min(length, n), n % length} - {0}
+    on_block = {rows: kernel or numpy_function(split.block(rows)) for rows in lengths}
     sliced_axes = [(slice(None),) * split.axis(x) for x in split.sliced]
     output_axes = [(slice(None),) * split.axis(x) for x in split.per_row]
-    # The tasks do not depend on the number of cores, so neither does the rounding.
-    starts = range(0, n, length)
-    each = -(-len(starts) // MOST_TASKS)
-    tasks = [starts[i : i + each] for i in range(0, len(starts), each)]
+    tasks = _tasks(split, length)
 
-    def run(*inputs: Any) -> Sequence[Any]:
-        shared, sliced = before(*inputs)
-        per_row = [np.empty(x.shape, x.dtype) for x in split.per_row]
+    def one_pass(ready: Sequence[Any], per_row: list[np.ndarray]) -> Sequence[Any]:
+        shared, sliced = ready[: len(split.shared)], ready[len(split.shared) :]
 
         def add_up(task: range) -> Sequence[Any]:
             totals: Sequence[Any] = ()
             for start in task:
                 rows = slice(start, min(start + length, n))
                 block = [x[(*axes, rows)] for x, axes in zip(sliced, sliced_axes)]
-                results = on_block(rows.stop - start)(*shared, *block)
+                results = on_block[rows.stop - start](*shared, *block)
                 totals = _added(totals, results[:count])
                 for whole, axes, part in zip(per_row, output_axes, results[count:]):
                     whole[(*axes, rows)] = part
             return totals
 
-        return after(*inputs, *functools.reduce(_added, in_parallel(add_up, tasks)), *per_row)
+        return functools.reduce(_added, in_parallel(add_up, tasks))
+
+    def run(*inputs: Any) -> Sequence[Any]:
+        per_row = [np.empty(x.shape, x.dtype) for x in split.per_row]
+        guesses: Sequence[Any] = [np.ones(x.shape, bool)[()] for x in split.guessed]
+        while True:  # a mask needs only earlier ones, so each pass gets at least one more right
+            totals = one_pass(before(*inputs, *guesses), per_row)
+            found = totals[count - len(guesses) :]
+            if all(map(np.array_equal, guesses, found)):
+                return after(*inputs, *guesses, *totals, *per_row)
+            guesses = found
 
     return run
 
 
-def _uncopied(split: RowSplit) -> Callable[..., tuple[Any, list[Any]]]:
-    """The stage before the rows. The data passes by it, since a function's results are copies."""
-    shared = numpy_function(split.before())
-    position = {x: i for i, x in enumerate(split.graph.inputs)}
-    return lambda *inputs: (
-        shared(*inputs),
-        [inputs[position[x]] if x.value is None else x.value for x in split.sliced],
-    )
+def _tasks(split: RowSplit, length: int) -> list[range]:
+    """The first row of each block, in groups. Neither they nor the rounding depend on the cores."""
+    # Each task keeps its own totals to the end, and together these should be small beside the data.
+    room = sum(x.size * x.dtype.itemsize for x in split.sliced) // 50
+    kept = sum(x.size * x.dtype.itemsize for x in split.totals)
+    count = min(max(room // max(kept, 1), FEWEST_TASKS), MOST_TASKS)
+    starts = range(0, split.rows, length)
+    each = math.ceil(len(starts) / count)
+    return [starts[i : i + each] for i in range(0, len(starts), each)]
 
 
 def _added(totals: Sequence[Any], more: Sequence[Any]) -> Sequence[Any]:
@@ -73,29 +83,31 @@ def _added(totals: Sequence[Any], more: Sequence[Any]) -> Sequence[Any]:
 def in_parallel(function: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
     """`function` on every task, in order, using all cores. This thread is one of the workers."""
     results: list[Any] = [None] * len(tasks)
-    waiting = list(range(len(tasks)))[::-1]
+    numbers = iter(range(len(tasks)))
+    stopped = False
 
     def work() -> None:
+        nonlocal stopped
         try:
-            while True:
-                with _lock:
-                    if not waiting:
-                        return
-                    number = waiting.pop()
+            while not stopped and (number := next(numbers, None)) is not None:
                 results[number] = function(tasks[number])
-        finally:
-            waiting.clear()  # after an error or Ctrl-C, the others stop too
+        except BaseException:
+            stopped = True  # after an error or Ctrl-C, the others stop too
+            raise
 
-    others = min(cores(), len(tasks)) - 1
+    helpers = []
     with one_blas_thread():
-        # The copied context carries NumPy's error settings into each thread.
-        helpers = [
-            _pool(os.getpid()).submit(contextvars.copy_context().run, work) for _ in range(others)
-        ]
-        work()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        try:
+            for _ in range(min(cores(), len(tasks)) - 1):
+                # The copied context carries NumPy's error settings into each thread.
+                helpers.append(_pool(os.getpid()).submit(contextvars.copy_context().run, work))
+            work()
+        finally:
+            stopped = True
+            started = [helper for helper in helpers if not helper.cancel()]
+            wait(started)  # nothing may still be reading the data once the caller has it back
+    for helper in started:
+        helper.result()
     return results
 
 
@@ -109,7 +121,7 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(cores(), "tinygrad_edu")
 
 
-_lock = threading.RLock()
+_lock = threading.Lock()
 _limits: list[Any] = []
 
 

@@ -5,7 +5,7 @@ import keyword
 import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -68,9 +68,12 @@ def _is_plain(name: str) -> bool:
 
 
 class Writer:
-    """The parts of one function's source: `signature`, `unpacking`, `body` and `result`."""
+    """The parts of one function's source: `signature`, `unpacking`, `body` and `result`.
 
-    def __init__(self, graph: Graph) -> None:
+    Inputs and constants are copied before they are returned, except for those in `uncopied`.
+    """
+
+    def __init__(self, graph: Graph, uncopied: Collection[Node] = ()) -> None:
         self.graph = graph
         self.taken = set(RESERVED)
         self.numbers: Counter[str] = Counter()
@@ -95,7 +98,7 @@ class Writer:
 
         self.body: list[str] = []
         self._write_body()
-        self.result = structure(graph.result, iter(self._own_outputs()).__next__)
+        self.result = structure(graph.result, iter(self._own_outputs(set(uncopied))).__next__)
 
     def name(self, wish: str, fallback: str) -> str:
         """An unused name: `wish` if it is a plain identifier, and otherwise a numbered one."""
@@ -151,8 +154,9 @@ class Writer:
             self.body = [quiet, *indented(self.body)]
 
     def _variable(self, x: Node, is_output: bool) -> str:
-        if x.gradient_of in self.text and x.gradient_of.op is None:  # type: ignore[union-attr]
-            return self.name(f"grad_{self.text[x.gradient_of][0]}", "g")  # type: ignore[index]
+        of: Any = x.gradient_of
+        if of in self.text and of.op is None and of.value is None:
+            return self.name(f"grad_{self.text[of][0]}", "g")
         return self.name(
             "value" if is_output and not x.backward else "", "g" if x.backward else "v"
         )
@@ -258,15 +262,15 @@ class Writer:
         )
         return [f"{name} = np.zeros({x.shape}{dtype})", fill]
 
-    def _own_outputs(self) -> list[str]:
+    def _own_outputs(self, uncopied: set[Node]) -> list[str]:
         """Each output, copied if it would share memory with an input, a constant or another."""
         claimed, texts = set(), []
         for x in self.graph.outputs:
             base, text = x, self.text[x][0]
             while base.op in VIEWS:
                 base = base.inputs[0]
-            shared = base.op in (None, shapes.broadcast_op) or base in claimed
-            if shared and x.ndim:
+            borrowed = base.op in (None, shapes.broadcast_op) and base not in uncopied
+            if (borrowed or base in claimed) and x.ndim:
                 text = f"np.array({text})"
             claimed.add(base)
             texts.append(text)
@@ -319,9 +323,9 @@ def define(lines: list[str], name: str, namespace: dict[str, Any]) -> Callable[.
     return namespace[name]
 
 
-def numpy_function(graph: Graph) -> Callable[..., Any]:
+def numpy_function(graph: Graph, uncopied: Collection[Node] = ()) -> Callable[..., Any]:
     """`graph` as a function that trusts its caller to pass the right shapes."""
-    writer = Writer(graph)
+    writer = Writer(graph, uncopied)
     inner = [*writer.unpacking, *writer.body, f"return {writer.result}"]
     lines = [writer.signature, *indented(inner)]
     return define(lines, writer.function, writer.constants | writer.foreign)

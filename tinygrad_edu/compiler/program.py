@@ -19,7 +19,7 @@ def compile(f: Callable[..., Any], *example_args: Any, backend: str = "auto") ->
     """Record `f` once, for arguments shaped like the examples, and return it as a Program.
 
     `f` may contain `grad` and the other transforms. Whatever it closes over is frozen as it is now.
-    `backend` is "numpy", "numba", or "auto", which is NumPy: one call cannot repay Numba's compiling.
+    `backend` is "numpy", "numba", or "auto", which is NumPy: one call cannot repay Numba's start.
 
     >>> print(tg.compile(tg.grad(lambda x: x**2 + 5 * np.sin(x)), 1.0).source)
     import numpy as np

@@ -15,6 +15,7 @@ from ..engine import ops
 from ..engine.dispatch import FUNCTIONS
 from ..engine.mode import current_mode
 from ..engine.ops.indexing import ARRAY, index_op, pick_op, place_op, scatter_op
+from ..engine.ops.logic import any_op
 from ..engine.ops.reductions import count, sum_op
 from ..engine.ops.selection import where_op
 from ..engine.ops.shapes import astype_op, broadcast_op, reshape_op, transpose_op, truncate_op
@@ -204,11 +205,15 @@ def simplify_masks(x: Node) -> Any:
         condition, a, b = x.inputs[0].inputs
         if number(a) is not None or number(b) is not None:
             return np.where(condition, a != 0, b != 0)
+    if x.op is ops.not_equal and made_by(x.inputs[0], sum_op) and number(x.inputs[1]) == 0:
+        if x.inputs[0].inputs[0].dtype.kind == "b":  # a count of True is not 0 if there is any
+            return any_op(*x.inputs[0].inputs)
     if x.op is ops.invert and made_by(x.inputs[0], ops.invert):
         return x.inputs[0].inputs[0]
     if x.op not in (where_op, ops.keep):
         return None
-    condition, a, b = (*x.inputs, 0)[:3]
+    condition, a = x.inputs[:2]
+    b = x.inputs[2] if x.op is where_op else 0
     if number(condition) is not None:
         return a if number(condition) else b
     if a is b or (number(a) is not None and number(a) == number(b)):

@@ -2,18 +2,27 @@
 
 Say the data has n rows. A Node with an axis of length n is *per row* if its op gives each row from
 the same row of its inputs. A sum over that axis is a *total*, which is the sum of the blocks' own
-totals. The proof fails if any op mixes rows in another way, or if a per-row Node needs a total.
+totals. The proof fails if any op mixes rows in another way, or if the rows need a total of the
+table, as centring it does. A total of the other data, such as the sum of the rows' weights, is
+cheap, and is taken before the blocks start.
+
+There is one exception. A gradient's masks ask whether *any* row used an element, and the answer is
+nearly always yes. So such a total is *guessed*, and the blocks run again if it comes out otherwise.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from ..engine import ops
-from ..engine.ops.indexing import ARRAY, index_op, pick_op, place_op
+from ..engine.ops.indexing import ARRAY, index_op, pick_op, place_op, scatter_op
 from ..engine.ops.logic import any_op, argmax_op, argmin_op
-from ..engine.ops.reductions import sum_op
+from ..engine.ops.reductions import cumsum_op, sum_op
 from ..engine.ops.shapes import broadcast_op, join_op, reshape_op, transpose_op
+from .emit import can_spell
 from .graph import Graph, Node, needed
 
 
@@ -25,7 +34,8 @@ class RowSplit:
     rows: int
     sliced: list[Node]  # inputs and constants that have rows
     shared: list[Node]  # what every block needs from the stage before
-    totals: list[Node]
+    guessed: list[Node]
+    totals: list[Node]  # the last of these check `guessed`
     per_row: list[Node]  # outputs that have rows
     row_bytes: int  # of all that one row reads and makes
 
@@ -33,8 +43,8 @@ class RowSplit:
         return x.shape.index(self.rows)
 
     def before(self) -> Graph:
-        """From the inputs to `shared`."""
-        return Graph(tuple(self.graph.inputs), tuple(self.shared))
+        """From the inputs and `guessed`, to `shared` and then all of `sliced`."""
+        return _cut([*self.graph.inputs, *self.guessed], [*self.shared, *self.sliced])
 
     def block(self, length: int) -> Graph:
         """From `shared` and `length` rows of `sliced`, to `totals` and then `per_row`."""
@@ -42,75 +52,89 @@ class RowSplit:
         return _cut([*self.shared, *self.sliced], [*self.totals, *self.per_row], resized)
 
     def after(self) -> Graph:
-        """From the inputs, `totals` and `per_row`, to the outputs."""
-        known = [*self.graph.inputs, *self.totals, *self.per_row]
-        return _cut(known, self.graph.outputs, lambda x: x.shape)
+        """From the inputs, `guessed`, `totals` and `per_row`, to the outputs."""
+        known = [*self.graph.inputs, *self.guessed, *self.totals, *self.per_row]
+        return _cut(known, self.graph.outputs)
 
 
 def split_rows(graph: Graph) -> RowSplit | None:
     """The split of `graph` over the rows of its largest array, or None if that is not proved."""
     sources = [*graph.inputs, *[x for x in graph.nodes if x.op is None]]
-    largest = max(sources, key=lambda x: x.size, default=None)
-    if largest is None or not largest.size or not largest.ndim:
+    table = max(sources, key=lambda x: x.size, default=None)
+    if table is None or not table.size or not table.ndim:
         return None
-    n = largest.shape[0]
-    sliced, shared, totals, after_totals = {}, {}, [], set()  # type: ignore[var-annotated]
-    row_bytes = 0
-    for x in graph.nodes:
-        if x.op is None:
-            continue
-        with_rows = [parent for parent in x.parents if n in parent.shape]
-        waits = any(parent in after_totals for parent in x.parents)
-        if n not in x.shape and not with_rows:
-            after_totals.update([x] if waits else [])
-            continue
-        if waits or any(y.shape.count(n) > 1 for y in [x, *with_rows]):
-            return None
-        if n in x.shape:
-            if not _is_per_row(x, n):
-                return None
-            row_bytes += x.size // n * x.dtype.itemsize * (x.op is not transpose_op)
-        elif _is_total(x, n):
-            totals.append(x)
-            after_totals.add(x)
-        else:
-            return None
-        sliced |= {parent: None for parent in with_rows if parent.op is None}
-        shared |= {parent: None for parent in x.parents if n not in parent.shape}
-    if not sliced:
+    n = table.shape[0]
+
+    early = _without_rows([x for x in graph.nodes if _meets_rows(x, n)], n)
+    guessed = [x for x in needed(early) if _is_mask_of_all_rows(x, n)]
+    if any(x is table for x in needed(early, guessed)):
         return None
-    per_row = list({x: None for x in graph.outputs if n in x.shape and x.op})
-    row_bytes += sum(x.size // n * x.dtype.itemsize for x in sliced)
-    return RowSplit(graph, n, list(sliced), list(shared), totals, per_row, row_bytes)
+    checks = [Node(x.op, x.inputs, x.shape, x.dtype) for x in guessed]
+    steps = [x for x in needed([*graph.outputs, *checks], [*early, *guessed]) if _meets_rows(x, n)]
+    if not all(_is_per_row(x, n) if n in x.shape else _is_total(x, n) for x in steps):
+        return None
+
+    read = dict.fromkeys(parent for x in steps for parent in x.parents)
+    sliced = [x for x in read if x.op is None and n in x.shape]
+    if not sliced or any(x.shape.count(n) > 1 for x in [*sliced, *steps]):
+        return None  # with as many columns as rows, there is no telling which is which
+    totals = [x for x in steps if n not in x.shape]
+    per_row = [x for x in dict.fromkeys(graph.outputs) if n in x.shape and x.op]
+    stored = [x for x in [*sliced, *steps] if n in x.shape and x.op is not transpose_op]
+    row_bytes = sum(x.size // n * x.dtype.itemsize for x in stored)
+    shared = _without_rows(steps, n)
+    return RowSplit(graph, n, sliced, shared, guessed, totals, per_row, max(row_bytes, 1))
+
+
+def _is_mask_of_all_rows(x: Node, n: int) -> bool:
+    return x.op is any_op and x.backward and n in x.inputs[0].shape and n not in x.shape
+
+
+def _meets_rows(x: Node, n: int) -> bool:
+    return x.op is not None and any(n in y.shape for y in [x, *x.parents])
+
+
+def _without_rows(steps: list[Node], n: int) -> list[Node]:
+    """Those inputs of `steps` that are the same for every row."""
+    return list(dict.fromkeys(y for x in steps for y in x.parents if n not in y.shape))
 
 
 def _is_per_row(x: Node, n: int) -> bool:
     op, first, axis = x.op, x.inputs[0], x.shape.index(n)
     if op.elementwise:  # broadcasting lines the one long axis of each input up with the result's
-        return len(x.parents) <= len(op.rules)
+        # A user's own function may close over an array with rows, or not be safe in threads.
+        return can_spell(op) or isinstance(op.forward, np.ufunc)
     if op in (transpose_op, broadcast_op):
         return True
     if op is ops.matmul:
         return first.shape[-1] != n
+    if op is scatter_op:
+        return _takes_every_row(x, x.inputs[2], x.inputs[3:], n)
     if n not in first.shape:
         # Looking each row's index up in a table without rows, as in np.eye(k)[labels].
         return op is index_op and x.inputs[1] == (ARRAY,) and x.inputs[2].dtype.kind != "b"
     source_axis = first.shape.index(n)
+    if op is index_op:
+        return _takes_every_row(first, x.inputs[1], x.inputs[2:], n)
     if op is reshape_op:
         return prod(first.shape[:source_axis]) == prod(x.shape[:axis])
     if op.along_axis:
         return x.inputs[1] is not None and source_axis not in x.inputs[1]
-    if op in (argmax_op, argmin_op):
+    if op in (argmax_op, argmin_op, cumsum_op):
         return x.inputs[1] not in (None, source_axis)
     if op is join_op:
         return x.inputs[2] != axis
-    if op in (pick_op, place_op):
-        return axis == source_axis == 0
-    if op is index_op and axis == source_axis == 0 and all(n not in p.shape for p in x.parents[1:]):
-        key = x.inputs[1]
-        whole = key[0] == slice(None) or (key[0] is ... and set(map(repr, key[1:])) <= {"None"})
-        return whole and key.count(ARRAY) <= 1
-    return False
+    return op in (pick_op, place_op) and axis == source_axis == 0
+
+
+def _takes_every_row(x: Node, key: tuple[Any, ...], arrays: Sequence[Node], n: int) -> bool:
+    """Whether `x[key]` has a plain `:` on the axis of the rows."""
+    if any(n in a.shape or (a.dtype.kind == "b" and a.ndim != 1) for a in arrays):
+        return False
+    parts = [part for part in key if part is not None]  # each of these stands for one axis
+    gap = parts.index(...) if ... in parts else len(parts)
+    parts[gap : gap + 1] = [slice(None)] * (x.ndim - len(parts) + parts.count(...))
+    return parts[x.shape.index(n)] == slice(None)
 
 
 def _is_total(x: Node, n: int) -> bool:
@@ -119,12 +143,14 @@ def _is_total(x: Node, n: int) -> bool:
     return x.op in (sum_op, any_op) or (x.op is ops.matmul and x.inputs[0].shape[-1] == n)
 
 
-def _cut(inputs: list[Node], outputs: list[Node], shape_of: Any) -> Graph:
+def _cut(
+    inputs: list[Node], outputs: list[Node], shape_of: Callable[[Node], Any] = lambda x: x.shape
+) -> Graph:
     """A copy of the part of a graph between `inputs` and `outputs`."""
     copies = {x: Node(None, (), shape_of(x), x.dtype) for x in inputs}
     for x in needed(outputs, inputs):
         parts = [copies[part] if type(part) is Node else part for part in x.inputs]
-        if x.op in (reshape_op, broadcast_op):
+        if x.op in (reshape_op, broadcast_op, scatter_op):
             parts[1] = shape_of(x)
         copies[x] = Node(x.op, parts, shape_of(x), x.dtype, x.value)
     return Graph(tuple(copies[x] for x in inputs), tuple(copies[x] for x in outputs))
