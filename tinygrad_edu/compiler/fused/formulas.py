@@ -1,0 +1,95 @@
+"""Each elementwise op as a formula for one element, with NumPy's types and NumPy's NaNs."""
+
+from typing import Any
+
+import numpy as np
+
+from ...engine import ops
+from ...engine.op import Op
+from ...engine.ops import logic, shapes
+from ...engine.ops.selection import where_op
+from .values import Unsupported, Value, formula, literal
+
+BOOLEAN = np.dtype(bool)
+OPERATORS = [ops.add, ops.subtract, ops.multiply, ops.divide, ops.negative]
+UFUNCS = {op: getattr(np, op.name) for op in [*OPERATORS, ops.bitwise_and, ops.bitwise_or]}
+
+SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "equal": "=="}
+SIGNS |= {"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="}
+SIGNS |= {"not_equal": "!=", "bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"}
+ANY_TYPE = {name: f"({{0}} {sign} {{1}})" for name, sign in SIGNS.items()} | {
+    "negative": "(-{0})",
+    "square": "({0} ** 2)",
+    "absolute": "abs({0})",
+    "invert": "(~{0})",
+    "maximum": "maximum({0}, {1})",
+    "minimum": "minimum({0}, {1})",
+    "logical_not": "({0} == 0)",
+    "logical_and": "(({0} != 0) & ({1} != 0))",
+    "logical_or": "(({0} != 0) | ({1} != 0))",
+    "logical_xor": "(({0} != 0) ^ ({1} != 0))",
+}
+ANY_TYPE |= {name: f"np.{name}({{0}})" for name in ("sign", "isfinite", "isnan", "isinf")}
+
+FROM_C = "sqrt expm1 log2 log10 sin cos tan arctan sinh cosh floor ceil rint trunc".split()
+FLOATS = {name: f"np.{name}({{0}})" for name in FROM_C}
+FLOATS |= {name: f"{name}(np.float64({{0}}))" for name in ("exp", "log", "log1p", "tanh")}
+FLOATS |= {"power": "({0} ** {1})", "logaddexp": "np.logaddexp({0}, {1})"}
+FLOATS |= {"signbit": "(np.copysign(1.0, {0}) < 0)"}
+# A boolean in memory is a byte that holds 0 or 1.
+BOOLEANS = {"add": "({0} | {1})", "multiply": "({0} & {1})", "invert": "({0} == 0)"}
+BOOLEANS |= {"maximum": BOOLEANS["add"], "minimum": BOOLEANS["multiply"], "absolute": "{0}"}
+
+FORMULAS = {"f": ANY_TYPE | FLOATS, "b": ANY_TYPE | BOOLEANS, "i": ANY_TYPE, "u": ANY_TYPE}
+POWERS = {0.5: "np.sqrt({0})", -1: "(1.0 / {0})", 3: "({0} ** 3)", 4: "({0} ** 4)"}
+
+
+def elementwise(op: Op, inputs: list[Any], dtype: np.dtype) -> Value:
+    """`op` on `inputs`, which are Values, plain numbers and settings."""
+    if op in (shapes.astype_op, shapes.truncate_op):
+        return cast(inputs[0], dtype)
+    if op in (where_op, ops.keep):
+        condition, a, b = (*inputs, 0)[:3]
+        choices = cast(condition, BOOLEAN), cast(a, dtype), cast(b, dtype)
+        return formula("select({0}, {1}, {2})", dtype, *choices)
+    if op is logic.round_op:
+        return _rounded(*inputs)
+    return call(UFUNCS.get(op, op.forward), *inputs)
+
+
+def call(ufunc: np.ufunc, *inputs: Any) -> Value:
+    """NumPy is asked which types it would compute in, so its rules are not written again here."""
+    given = [
+        x.dtype if type(x) is Value else BOOLEAN if type(x) is bool else type(x) for x in inputs
+    ]
+    *types, dtype = ufunc.resolve_dtypes((*given, None))
+    text = FORMULAS.get(types[0].kind, {}).get(ufunc.__name__)
+    if text is None or len(set(types)) > 1 or types[0] == np.float16:
+        raise Unsupported
+    if ufunc is np.power and type(inputs[1]) is not Value:
+        text = POWERS.get(inputs[1], text)
+    if dtype not in (np.float64, BOOLEAN):  # Numba widens what NumPy would round or wrap
+        text = f"np.{dtype.name}({text})"
+    return formula(text, dtype, *map(cast, inputs, types))
+
+
+def cast(x: Any, dtype: np.dtype) -> Value:
+    if type(x) is not Value:
+        return literal(x, dtype)
+    if x.dtype == dtype:
+        return x
+    if dtype == BOOLEAN:
+        return formula("({0} != 0)", dtype, x)
+    if x.dtype.kind == "f" and dtype.kind != "f":
+        if dtype == np.uint64:
+            raise Unsupported
+        return formula(f"np.{dtype.name}(truncate(np.float64({{0}})))", dtype, x)
+    return formula(f"np.{dtype.name}({{0}})", dtype, x)
+
+
+def _rounded(x: Value, decimals: int) -> Value:
+    if x.dtype.kind != "f" or abs(decimals) > 22:  # larger powers of ten are not exact
+        raise Unsupported
+    there, back = (np.multiply, np.divide) if decimals >= 0 else (np.divide, np.multiply)
+    scale = 10.0 ** abs(int(decimals))
+    return call(back, call(np.rint, call(there, x, scale)), scale)

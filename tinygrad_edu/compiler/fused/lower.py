@@ -1,0 +1,308 @@
+"""Lowering a Graph to loops, one Node at a time.
+
+A Node that is read once is not stored: its formula becomes part of its reader's loop. Where the
+graph is a sum over rows, all its loops run on one tile of rows, which stays in cache, before they
+go on to the next.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ...engine import ops
+from ...engine.ops import indexing, logic, reductions, shapes
+from ..emit import can_spell
+from ..graph import Graph, Node, needed
+from ..rows import RowSplit, split_rows
+from . import products
+from .formulas import call, cast, elementwise
+from .loops import Code
+from .values import (
+    INTEGER,
+    Rows,
+    Shape,
+    Unsupported,
+    Value,
+    common_shape,
+    formula,
+    in_memory,
+    literal,
+    long_axes,
+    positions,
+)
+
+MOST_NODES = 600
+LONGEST_FORMULA = 400
+TILE_BYTES = 32_000  # about the size of the fastest cache
+REDUCTIONS = {reductions.sum_op: np.add, logic.any_op: np.add}  # booleans add with `or`
+REDUCTIONS |= {reductions.max_op: np.maximum, reductions.min_op: np.minimum}  # type: ignore[dict-item]
+
+
+def tile_length(split: RowSplit) -> int:
+    """Few enough rows to stay in cache, and enough to fill the vector loops."""
+    return 32 * min(max(TILE_BYTES // (32 * row_bytes(split)), 1), 8)
+
+
+def row_bytes(split: RowSplit) -> int:
+    """Of the data alone."""
+    return sum(x.size // split.rows * x.dtype.itemsize for x in split.sliced)
+
+
+class Lowering:
+    """Writes a graph into `code`. The caller first gives each input its entry in `values`."""
+
+    def __init__(self, graph: Graph) -> None:
+        if len(graph.nodes) > MOST_NODES or not all(map(_can_lower, [*graph.inputs, *graph.nodes])):
+            raise Unsupported
+        self.graph, self.code = graph, Code()
+        self.values: dict[Node, Value] = {}
+        self.constants: dict[str, np.ndarray] = {}  # become arguments of the kernel
+        self.uses = Counter([*graph.outputs, *[p for x in graph.nodes for p in x.parents]])
+        # Gradients of slices are added straight into one array, not each into zeros of its own.
+        self.pieces = {x: piece for x in graph.nodes for piece in self._pieces_in(x)}
+        self._checked: dict[tuple[Value, int], Value] = {}
+        self._lengths: dict[int, Rows] = {}  # these three are filled only inside a tile
+        self._totals: set[Node] = set()
+        self._upcoming: dict[Node, tuple[str, int]] = {}
+
+    def everything(self) -> list[Value]:
+        """Write the whole graph, and return its outputs."""
+        split = split_rows(self.graph)
+        if split is None or split.guessed or split.rows <= 2 * tile_length(split):
+            self.nodes(self.graph.nodes)
+        else:
+            self.nodes(needed([*split.shared, *split.sliced], self.values))
+            per_row = [self.code.allocate(x.shape, x.dtype) for x in split.per_row]
+            self.tiles(split, split.rows, per_row)
+            self.values |= dict(zip(split.per_row, per_row))
+            self.nodes(needed(self.graph.outputs, self.values))
+        return [self.values[x] for x in self.graph.outputs]
+
+    def tiles(self, split: RowSplit, count: object, per_row: Sequence[Value]) -> None:
+        """Write the loop over `count` rows, which fills `per_row` and gives the totals values."""
+        code, length = self.code, Rows(tile_length(split))
+        self.values |= {x: code.settled(self.values[x]) for x in split.shared}
+        outside, checked = dict(self.values), dict(self._checked)
+        nodes = needed([*split.totals, *split.per_row], [*split.shared, *split.sliced])
+        self._lengths, self._totals, code.before_tiles = (
+            {split.rows: length},
+            {*split.totals},
+            code.lines,
+        )
+        with code.loop(0, count, int(length)) as start:
+            code.lines.append(f"rows = minimum({count} - {start}, {length:d})")
+
+            def tile(x: Node, whole: Value) -> Value:
+                stride = whole.strides[split.axis(x)]
+                pointer = code.let("t", f"moved({whole.pointer}, {start} * {stride})")
+                return in_memory(pointer, self._shape(x), x.dtype, whole.strides)
+
+            self.values |= {x: tile(x, outside[x]) for x in split.sliced}
+            self._plan_prefetch(split, nodes, length)
+            self.nodes(nodes)
+            for x, whole in zip(split.per_row, per_row):
+                code.assign(tile(x, whole), self.values[x])
+        self.values = outside | {x: self.values[x] for x in split.totals}
+        self._lengths, self._totals, code.before_tiles, self._checked = {}, set(), None, checked
+
+    def _plan_prefetch(self, split: RowSplit, nodes: list[Node], length: int) -> None:
+        """Share out the fetching of the next tile of data among the products that read this one."""
+        data = max(split.sliced, key=lambda x: x.size)
+        is_data = lambda x: x is data or (x.op is shapes.transpose_op and x.inputs[0] is data)
+        readers = [x for x in nodes if x.op is ops.matmul and any(map(is_data, x.parents))]
+        size = data.size // split.rows * length
+        for number, x in enumerate(readers if split.axis(data) == 0 else []):
+            share = size // len(readers)
+            pointer = f"moved({self.values[data].pointer}, {size + number * share})"
+            self._upcoming[x] = pointer, share * data.dtype.itemsize
+
+    def nodes(self, nodes: Sequence[Node]) -> None:
+        waiting = set(self.pieces.values())
+        for x in nodes:
+            if x not in waiting:
+                value = self._lower(x)
+                is_fused = self.uses[x] == 1 and len(value.template) < LONGEST_FORMULA
+                self.values[x] = value if is_fused else self.code.settled(value)
+
+    def constant(self, array: np.ndarray) -> Value:
+        if not array.ndim:
+            return literal(array.item(), array.dtype)
+        name = self.code.name("c")
+        self.constants[name] = array
+        return in_memory(name, array.shape, array.dtype)
+
+    def _shape(self, x: Node) -> Shape:
+        return tuple(self._lengths.get(length, length) for length in x.shape)
+
+    def _lower(self, x: Node) -> Value:
+        op, code, shape = x.op, self.code, self._shape(x)
+        if op is None:
+            return self.constant(x.value)
+        if op is indexing.scatter_op or x in self.pieces:
+            return self._scatter(x)
+        inputs: list[Any] = [self.values[p] if type(p) is Node else p for p in x.inputs]
+        first = inputs[0]
+        if op.elementwise:
+            return elementwise(op, [self._spread(part, shape) for part in inputs], x.dtype)
+        if op is shapes.broadcast_op:
+            return code.settled(first).broadcast(shape)
+        if op is shapes.transpose_op:
+            return first.transposed(inputs[1])
+        if op is shapes.reshape_op:
+            return self._reshaped(first, shape)
+        if op is indexing.index_op:
+            return self._selected(first, x.inputs[1], x.inputs[2:])
+        if op is indexing.pick_op:
+            table, columns = code.stored(first), self._indices(inputs[1], first.shape[1])
+            return _looked_up(table.viewed(shape, [0]), [(columns, table.strides[1])])
+        if op is indexing.place_op:
+            column = lambda v: v.broadcast(shape[:1]).viewed((shape[0], 1), [0, None])
+            parts = column(self._indices(inputs[1], shape[1])), column(code.settled(first))
+            is_own = call(np.equal, parts[0], positions(shape, [1]))
+            return elementwise(ops.keep, [is_own, parts[1]], x.dtype)
+        if op is shapes.join_op:
+            result, axis = code.allocate(shape, x.dtype), inputs[2]
+            for part, value in zip(
+                [np.s_[: first.shape[axis]], np.s_[first.shape[axis] :]], inputs
+            ):
+                code.assign(result.sliced(axis, part), cast(value, x.dtype))
+            return result
+        if op is reductions.cumsum_op:
+            result, axis = code.copy(cast(first, x.dtype)), inputs[1]
+            if shape[axis] > 1:
+                code.add_to(result.sliced(axis, np.s_[1:]), result.sliced(axis, np.s_[:-1]))
+            return result
+        if op is ops.matmul:
+            return self._reshaped(self._product(x, *[cast(v, x.dtype) for v in inputs]), shape)
+        axes = range(len(first.shape)) if inputs[1] is None else np.ravel(inputs[1]).tolist()
+        if op in REDUCTIONS:
+            result = code.reduce(REDUCTIONS[op], cast(first, x.dtype), axes, x in self._totals)
+        elif op in (logic.argmax_op, logic.argmin_op):
+            result = self._winner(np.maximum if op is logic.argmax_op else np.minimum, first, axes)
+        else:
+            raise Unsupported
+        return self._reshaped(result, shape)
+
+    def _spread(self, x: Any, shape: Shape) -> Any:
+        """What is about to be broadcast is computed first, once for each of its own elements."""
+        return self.code.settled(x) if type(x) is Value and prod(x.shape) < prod(shape) else x
+
+    def _reshaped(self, x: Value, shape: Shape) -> Value:
+        return x.reshaped(shape) or self._reshaped(self.code.copy(x, long_axes(x.shape)), shape)
+
+    def _winner(self, ufunc: np.ufunc, x: Value, axes: Sequence[int]) -> Value:
+        """The first position that holds the best value, or a NaN."""
+        x = self.code.settled(x)
+        best = self.code.reduce(ufunc, x, axes, total=False)
+        text = f"select(({{0}} == {{1}}) | ({{0}} != {{0}}), {{2}}, {np.iinfo(INTEGER).max})"
+        places = formula(text, INTEGER, x, best, positions(x.shape, axes))
+        return self.code.reduce(np.minimum, places, axes, total=False)
+
+    def _product(self, x: Node, a: Value, b: Value) -> Value:
+        if len(a.shape) == 1:
+            a = a.viewed((1, *a.shape), [None, 0])
+        if len(b.shape) == 1:
+            b = b.viewed((*b.shape, 1), [0, None])
+        is_plain = len(a.shape) == len(b.shape) == 2 and x.dtype.kind == "f"
+        if is_plain and a.shape[1] > 1 and x.size > 1:
+            return products.multiply(self.code, a, b, x in self._totals, self._upcoming.get(x))
+        if min(*a.shape[-2:], b.shape[-1]) > 8 and x.dtype.kind == "f":
+            raise Unsupported  # a stack of large matrices is work for BLAS
+        # Otherwise, the definition: a[..., i, k, None] * b[..., None, k, j], summed over k.
+        a = self._reshaped(a, (*a.shape, 1))
+        b = self._reshaped(b, (*b.shape[:-2], 1, *b.shape[-2:]))
+        shape = common_shape([a, b])
+        terms = call(np.multiply, self._spread(a, shape), self._spread(b, shape))
+        if shape[-2] == 1:
+            return terms
+        return self.code.reduce(np.add, terms, [len(shape) - 2], x in self._totals)
+
+    def _pieces_in(self, x: Node) -> list[Node]:
+        if (
+            x.op is not ops.add
+            or [(p.shape, p.dtype) for p in x.parents] != [(x.shape, x.dtype)] * 2
+        ):
+            return []
+        return [p for p in x.parents if p.op is indexing.scatter_op and self.uses[p] == 1]
+
+    def _scatter(self, x: Node) -> Value:
+        """A scatter, or an array plus a scatter."""
+        piece = self.pieces.get(x, x)
+        if piece is x:
+            result = self.code.allocate(x.shape, x.dtype)
+            self.code.fill(result, 0)
+        else:
+            (rest,) = [parent for parent in x.parents if parent is not piece]
+            is_ours = self.uses[rest] == 1 and (rest.op is piece.op or rest in self.pieces)
+            result = self.values[rest] if is_ours else self.code.copy(self.values[rest])
+        values, _, key, *arrays = piece.inputs
+        self.code.add_to(self._selected(result, key, arrays), self.values[values])
+        return result
+
+    def _indices(self, x: Value, length: int) -> Value:
+        """`x` counted from the start. It is checked now, whether or not all of it is used."""
+        if x.dtype.kind == "b":
+            raise Unsupported
+        if (x, length) not in self._checked:
+            safe = formula(f"checked({{0}}, {length:d})", INTEGER, cast(x, INTEGER))
+            self._checked[x, length] = self.code.settled(safe)
+        return self._checked[x, length]
+
+    def _selected(self, x: Value, key: tuple[Any, ...], arrays: Sequence[Node]) -> Value:
+        """`x[key]` by NumPy's rules. If `x` is in memory, the result can be assigned to."""
+        parts: list[Any] = []
+        for part in indexing.filled(key, tuple(arrays)):
+            if type(part) is not Node:
+                parts.append(part)
+            elif part.dtype.kind == "b" and part.value is not None and part.ndim:
+                parts += [self.constant(places) for places in np.nonzero(part.value)]
+            else:
+                parts.append(self.values[part])
+        x = self.code.stored(x) if arrays else x
+        skipped = len(x.shape) - sum(part is not None and part is not ... for part in parts)
+        kept: list[int | None] = []
+        lookups, picks, axis, slot = [], [], 0, 0
+        for number, part in enumerate(parts if ... in parts else [*parts, ...]):
+            if part is None:
+                kept.append(None)
+            elif part is ...:
+                kept += range(axis, axis + skipped)
+                axis += skipped
+            elif isinstance(part, slice):
+                x, axis = x.sliced(axis, part), axis + 1
+                kept.append(axis - 1)
+            else:
+                if type(part) is Value:
+                    lookups.append((self._indices(part, x.shape[axis]), x.strides[axis]))
+                else:
+                    x = x.sliced(axis, slice(part, part + 1 or None))
+                picks.append(number)
+                axis, slot = axis + 1, len(kept)
+        shape = tuple(1 if axis is None else x.shape[axis] for axis in kept)
+        if not lookups:
+            return x.viewed(shape, kept)
+        # The index arrays' axes stand where those arrays stood, or first if they stood apart.
+        slot = slot if picks[-1] - picks[0] < len(picks) else 0
+        new = common_shape([indices for indices, _ in lookups])
+        shape = (*shape[:slot], *new, *shape[slot:])
+        own = [*[None] * slot, *range(len(new)), *[None] * (len(kept) - slot)]
+        lookups = [(v.broadcast(new).viewed(shape, own), stride) for v, stride in lookups]
+        return _looked_up(
+            x.viewed(shape, [*kept[:slot], *[None] * len(new), *kept[slot:]]), lookups
+        )
+
+
+def _looked_up(x: Value, lookups: Sequence[tuple[Value, int]]) -> Value:
+    """`x`, which is in memory, with each address moved on by some indices times their strides."""
+    start = replace(x, template="{}", pointer="")
+    steps = "".join(f" + {stride} * {{{n}}}" for n, (_, stride) in enumerate(lookups, 1))
+    return formula(f"{x.pointer}[{{0}}{steps}]", x.dtype, start, *[v for v, _ in lookups])
+
+
+def _can_lower(x: Node) -> bool:
+    has_type = x.dtype.isnative and (x.dtype.kind in "biu" or x.dtype in (np.float32, np.float64))
+    return has_type and x.size > 0 and (x.op is None or can_spell(x.op))
