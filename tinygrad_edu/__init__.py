@@ -17,3 +17,4 @@ from .engine.primitive import primitive
 from .engine.tensor import Tensor
 from .engine.transforms import grad, hessian, hvp, jacobian, value_and_grad
 from .errors import ConvergenceWarning, GradientWarning, ShapeError, TraceError
+from .show import draw, explain, formula
