@@ -4,6 +4,7 @@ Every loss takes the prediction first and the target second, and returns the mea
 `weights` gives each row a weight, and `reduce=False` returns the loss of each row instead.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ def mse(prediction: Any, target: Any, weights: Any = None, *, reduce: bool = Tru
     2.0
     """
     error = _error(prediction, target)
-    if weights is None and reduce and error.size:
+    if weights is None and reduce and 0 not in error.shape:
         return mean_square(error)
     return average(error**2, weights, reduce)
 
@@ -117,7 +118,7 @@ def l1(weights: Any) -> Any:
     >>> print(tg.losses.l1([1.0, -2.0]))
     3.0
     """
-    return sum(ops.sum(ops.abs(w)) for w in flatten(weights)[0])
+    return sum(ops.sum(ops.abs(as_floats(w))) for w in flatten(weights)[0])
 
 
 def l2(weights: Any) -> Any:
@@ -126,21 +127,23 @@ def l2(weights: Any) -> Any:
     >>> print(tg.losses.l2([1.0, -2.0]))
     5.0
     """
-    return sum(ops.sum(ops.square(w)) for w in flatten(weights)[0])
+    return sum(ops.sum(ops.square(as_floats(w))) for w in flatten(weights)[0])
 
 
 def average(rows: Any, weights: Any = None, reduce: bool = True) -> Any:
     """The mean of `rows`, weighted if there are `weights`."""
     if not reduce and weights is None:
         return rows
-    if not rows.size:
+    if 0 in rows.shape:
         raise ValueError("there are no rows to average: pass at least one")
     if weights is None:
         return ops.mean(rows)
-    weights = arraylike(weights)
+    weights = _in_precision_of(rows, weights)
     if weights.shape != rows.shape[:1]:
         raise ShapeError(f"pass one weight for each row, {rows.shape[:1]}, not {weights.shape}")
-    _check_between(weights, 0, np.inf, "weights", "give a row weight 0 to leave it out")
+    _check_between(weights, 0, np.inf, "weights", "a weight says how many times a row counts")
+    if reduce and not isinstance(_value(weights), Symbol) and not _value(weights).any():
+        raise ValueError("every weight is 0, so there is no mean: give some row a weight above 0")
     weighted = rows * weights.reshape(-1, *[1] * (rows.ndim - 1))
     return ops.mean(weighted) / ops.mean(weights) if reduce else weighted
 
@@ -151,13 +154,20 @@ def _error(prediction: Any, target: Any) -> Any:
 
 
 def _same_shape(prediction: Any, target: Any) -> tuple[Any, Any]:
-    prediction, target = arraylike(prediction), arraylike(target)
+    prediction = arraylike(prediction)
+    target = _in_precision_of(prediction, target)
     if prediction.shape != target.shape and prediction.ndim and target.ndim:
         raise ShapeError(
             f"predictions have shape {prediction.shape} but targets have {target.shape}: "
             "pass one target for each prediction, and flatten a column with .ravel()"
         )
     return prediction, target
+
+
+def _in_precision_of(prediction: Any, x: Any) -> Any:
+    """NumPy would turn float32 predictions into float64 on meeting integer labels."""
+    x = arraylike(x)
+    return x.astype(np.float32) if x.dtype.kind != "f" and prediction.dtype.char == "f" else x
 
 
 def _times(share: Any, logarithm: Any) -> Any:
@@ -170,7 +180,7 @@ def _of_true_class(table: Any, labels: Any, log: Any = lambda logs: logs) -> Any
     labels = arraylike(labels)
     if table.ndim and labels.shape == table.shape and table.shape[-1] > 1:
         _check_between(labels, 0, 1, "one-hot labels", "or pass one class number for each row")
-        return ops.sum(_times(labels, log(table)), -1)
+        return ops.sum(_times(_in_precision_of(table, labels), log(table)), -1)
     if table.ndim == 1 and labels.ndim == 0:
         table, labels = table[None, :], labels[None]
     if (
@@ -207,5 +217,6 @@ def _check_between(x: Any, low: float, high: float, what: str, cure: str) -> Non
         return
     # argmin and argmax are several times quicker than min and max on small arrays.
     least, most = x.item(x.argmin()), x.item(x.argmax())
-    if least < low or most > high:
+    # A NaN prediction comes from a diverged descent, which needs to see a NaN loss.
+    if least < low or most > high or (what != "probabilities" and not math.isfinite(most)):
         raise ValueError(f"{what} must lie from {low} to {high}, not {least} to {most}: {cure}")

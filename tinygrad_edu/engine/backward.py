@@ -39,14 +39,20 @@ def ancestors(root: Tensor) -> list[Tensor]:
     return found
 
 
-def differentiate(root: Tensor, seed: Any, nodes: list[Tensor], targets: list[Tensor]) -> Gradients:
-    """Walk fast, and walk again with care only if a target's gradient is NaN or infinite."""
+def differentiate(
+    root: Tensor, seed: Any, nodes: list[Tensor], targets: list[Tensor], used: Any = None
+) -> Gradients:
+    """Walk fast, and walk again with care only if a target's gradient is NaN or infinite.
+
+    `used` marks the elements of `root` that are being differentiated, if not all of them are.
+    """
     gradients = walk(root, seed, nodes, pull_back)
     for target in targets:
         if not is_finite(gradients[target]):
             pull_with_care = careful.Pull()
+            pull_with_care.used[root] = used
             gradients = walk(root, seed, nodes, pull_with_care)
-            pull_with_care.report(targets)
+            pull_with_care.report(targets, gradients)
             break
     return gradients
 

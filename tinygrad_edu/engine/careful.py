@@ -46,8 +46,7 @@ class Pull:
             share = keep(used, share)
 
         self._mark(parent, used, share.shape)
-        value = getattr(share, "_value", share)
-        if isinstance(value, np.ndarray | np.generic) and not is_finite(value):
+        if _is_spoiled(share):
             self.culprits.setdefault(parent, self.culprits.get(node, node))
         return share
 
@@ -62,11 +61,18 @@ class Pull:
             used = engine.backward.unbroadcast(used, parent.shape) != 0
         self.used[parent] = used if earlier is False else used | earlier
 
-    def report(self, targets: list[Tensor]) -> None:
+    def report(self, targets: list[Tensor], gradients: dict[Tensor, Any]) -> None:
         """Warn if the gradient of any target is still NaN or infinite."""
         for target in targets:
             if target in self.culprits:
                 return diagnosis.warn_not_finite(self.culprits[target], target)
+            if _is_spoiled(gradients.get(target)):
+                return diagnosis.warn_overflow(target)
+
+
+def _is_spoiled(gradient: Any) -> bool:
+    value = getattr(gradient, "_value", gradient)
+    return isinstance(value, np.ndarray | np.generic) and not is_finite(value)
 
 
 def operands(node: Tensor) -> list[Any]:

@@ -39,8 +39,17 @@ def warn_not_finite(culprit: Any, target: Any) -> None:
         if safer
         else f"Keep the inputs where {op.name} has a finite slope, or drop them with np.where"
     )
+    _warn(target, f"It began at {op.name}({inputs}). {cure}")
+
+
+def warn_overflow(target: Any) -> None:
+    """Warn that every share of the gradient of `target` was finite, but their sum is not."""
+    _warn(target, "It overflowed as its parts were added up. Rescale the data or the loss")
+
+
+def _warn(target: Any, cause: str) -> None:
     whose = f"the gradient of {target.name}" if target.name else "a gradient"
-    warn(f"{whose} is NaN or infinite. It began at {op.name}({inputs}). {cure}", GradientWarning)
+    warn(f"{whose} is NaN or infinite. {cause}", GradientWarning)
 
 
 def _show(value: Any) -> str:

@@ -1,6 +1,7 @@
 """Answering NumPy when one of its functions is called on a Tensor."""
 
 import functools
+import inspect
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,19 @@ from .op import Op, apply
 from .operators import Operators
 from .trees import flatten
 
-FUNCTIONS = {getattr(np, name): getattr(ops, name) for name in ops.__all__ if hasattr(np, name)}
-FUNCTIONS |= {np.linalg.norm: ops.norm, np.amax: ops.max, np.amin: ops.min, np.around: ops.round}
-FUNCTIONS |= {np.copy: ops.positive, np.fabs: ops.abs, np.reciprocal: lambda x: 1 / x}
-FUNCTIONS |= {np.hypot: lambda a, b: ops.norm(ops.stack([a + 0 * b, b + 0 * a]), axis=0)}
-REDUCTIONS = {np.add: ops.sum, np.maximum: ops.max, np.minimum: ops.min}
+
+def _hypot(a: Any, b: Any) -> Any:
+    shape = np.broadcast_shapes(ops.shape(a), ops.shape(b))
+    return ops.norm(ops.stack([ops.broadcast_to(a, shape), ops.broadcast_to(b, shape)]), axis=0)
+
+
+OPS: dict[str, Any] = vars(ops)
+FUNCTIONS = {getattr(np, name): OPS[name] for name in OPS["__all__"] if hasattr(np, name)}
+ALIASES: dict[Any, str] = {np.linalg.norm: "norm", np.amax: "max", np.amin: "min"}
+ALIASES |= {np.around: "round", np.copy: "positive", np.fabs: "abs"}
+FUNCTIONS |= {function: OPS[name] for function, name in ALIASES.items()}
+FUNCTIONS |= {np.hypot: _hypot, np.reciprocal: lambda x: 1 / x}
+REDUCTIONS = {np.add: OPS["sum"], np.maximum: OPS["max"], np.minimum: OPS["min"]}
 
 # No gradient is lost through these: they look only at a shape, or give steps with no slope.
 SHAPE_ONLY = {np.shape, np.ndim, np.size, np.result_type, np.full_like, np.empty_like}
@@ -46,15 +55,32 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: A
             )
     name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
     name += "".join(f" with {option}=" for option in options)
+    if hasattr(np, ufunc.__name__):  # SciPy's ufuncs come here too
+        name = f"np.{name}"
     return _on_values(getattr(ufunc, method), name, inputs, options)
 
 
 def call_function(function: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    if function in FUNCTIONS:
-        return FUNCTIONS[function](*args, **_given(options))
+    ours, unknown = FUNCTIONS.get(function), ""
+    if ours is not None:
+        options = _given(options)
+        try:
+            return ours(*args, **options)
+        except TypeError:
+            if not (unknown := _unknown_arguments(ours, args, options)):
+                raise
     if function in SHAPE_ONLY and isinstance(args[0], Operators):
         return function(np.broadcast_to(args[0].dtype.type(0), args[0].shape), *args[1:], **options)
-    return _on_values(function, function.__name__, args, options)
+    name = f"{function.__module__}.{function.__name__}".replace("numpy.", "np.")
+    return _on_values(function, name + unknown, args, options)
+
+
+def _unknown_arguments(ours: Any, args: tuple[Any, ...], options: dict[str, Any]) -> str:
+    """Those of NumPy's arguments that our op lacks, in words. Empty if it takes them all."""
+    signature = inspect.signature(ours)
+    if len(args) > sum(p.kind is not p.KEYWORD_ONLY for p in signature.parameters.values()):
+        return f" with {len(args)} positional arguments"
+    return "".join(f" with {name}=" for name in options if name not in signature.parameters)
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
@@ -67,7 +93,7 @@ def _on_values(function: Any, name: str, args: tuple[Any, ...], options: dict[st
     leaves, rebuild = flatten((args, options))
     if function not in QUESTIONS and _any_tracked(leaves):
         raise TypeError(
-            f"np.{name} has no derivative rule here. Write it with the ops in tg.ops, give it a "
+            f"{name} has no derivative rule here. Write it with the ops in tg.ops, give it a "
             "rule with tg.primitive(function, rule), or pass t.detach() if it needs no gradient"
         )
     args, options = rebuild([x.numpy() if isinstance(x, Operators) else x for x in leaves])

@@ -11,6 +11,7 @@ from ..errors import ShapeError, TraceError
 from .arrays import as_numbers
 from .mode import current_mode
 from .operators import Symbol
+from .pytorch import Size
 
 if TYPE_CHECKING:
     from .op import Op
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 # Above this many elements, reading a table twice costs less than copying it once.
 LARGEST_COPY = 1_000_000
+ONE = np.float64(1)
 
 
 def check_pairing(op: Op, a: Any, b: Any) -> None:
@@ -41,6 +43,9 @@ def protect(inputs: tuple[Any, ...], values: list[Any], keep: bool) -> tuple[Any
         if type(value) is not np.ndarray or getattr(inputs[position], "_value", None) is value:
             continue
         if value.dtype.char != "d":
+            if type(inputs[position]) is Size:  # as an array, it would turn float32 into float64
+                values[position] = int(value)
+                continue
             value = values[position] = as_numbers(value)
         if not keep:
             continue
@@ -95,7 +100,7 @@ def first_gradient(root: Tensor, gradient: Any) -> Any:
         )
     if gradient is None:
         if not value.ndim:
-            return value.dtype.type(1)
+            return ONE if type(value) is np.float64 else value.dtype.type(1)
         if value.size == 1:
             return np.ones_like(value)
         raise ValueError(

@@ -38,6 +38,7 @@ class Op:
         pairwise: bool = False,  # refuses to pair a column with a flat array
     ) -> None:
         self.name = self.__name__ = name
+        self.__module__ = f"{__package__}.ops"
         self.forward = forward
         self.form = form
         self.rules: tuple[Any, ...] = rules
@@ -51,6 +52,9 @@ class Op:
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
+
+    def __reduce__(self) -> str:
+        return self.name  # copied and pickled by name, as a function is
 
 
 def apply(op: Op, *inputs: Any) -> Any:
@@ -87,4 +91,4 @@ def apply(op: Op, *inputs: Any) -> Any:
     return node(result)
 
 
-Op.__call__ = apply
+Op.__call__ = apply  # type: ignore[method-assign]

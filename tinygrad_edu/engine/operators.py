@@ -9,13 +9,15 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .mode import current_mode
+from .pytorch import Advice
 
 
 def _method(name: str) -> Callable[..., Any]:
     """`t.name(...)` for the function `tg.name(t, ...)`."""
 
     def method(self: Any, *args: Any, **options: Any) -> Any:
-        return getattr(ops, name)(self, *args, **options)
+        function = getattr(ops, name)
+        return function(self, *args, **options) if args or options else function(self)
 
     method.__name__ = method.__qualname__ = name
     method.__doc__ = f"The same as `tg.{name}(self, ...)`."
@@ -27,7 +29,7 @@ def _update(name: str) -> Callable[..., Any]:
     return lambda self, other: updates.in_place(self, getattr(ops, name), other)
 
 
-class Operators:
+class Operators(Advice):
     """Everything that makes a value feel like a NumPy array. Each line hands over to an op."""
 
     __slots__ = ()
@@ -69,7 +71,9 @@ class Operators:
     def __pos__(self) -> Any: return apply(ops.positive, self)
     def __abs__(self) -> Any: return apply(ops.abs, self)
     def __mod__(self, other: Any) -> Any: return np.remainder(self, other)
+    def __rmod__(self, other: Any) -> Any: return np.remainder(other, self)
     def __floordiv__(self, other: Any) -> Any: return np.floor_divide(self, other)
+    def __rfloordiv__(self, other: Any) -> Any: return np.floor_divide(other, self)
     def __round__(self, digits: int = 0) -> Any: return ops.round(self, digits)
     def __getitem__(self, key: Any) -> Any: return ops.getitem(self, key)
 
@@ -128,8 +132,9 @@ class Operators:
     def __deepcopy__(self, memo: Any = None) -> Any:
         if self._op is not None or isinstance(self._now(), Symbol):
             return self.copy()  # leaving the graph here would lose a gradient without a word
-        rebuild, arguments, (_, state) = self.__reduce__()  # type: ignore[misc, str-unpack]
-        twin = rebuild(*arguments)  # type: ignore[operator]
+        recipe: Any = self.__reduce__()
+        rebuild, arguments, (_, state) = recipe
+        twin = rebuild(*arguments)
         for slot, value in copy.deepcopy(state, memo).items():
             setattr(twin, slot, value)
         return twin
@@ -170,10 +175,15 @@ class Operators:
         return bool((self == value).any())
 
     def __format__(self, spec: str) -> str:
-        return format(self.item(), spec) if spec else str(self)
+        if not spec:
+            return str(self)
+        if self.size == 1:
+            return format(self.item(), spec)
+        return np.array2string(self.numpy(), formatter={"all": lambda x: format(x, spec)})
 
     def __repr__(self) -> str:
         parts = [np.array2string(self.numpy(), separator=", ", prefix="Tensor(")]
+        parts += [f"shape={self.shape}"] if self.ndim > 1 and not self.size else []
         parts += ["dtype=float32"] if self.dtype == np.float32 else []
         parts += ["requires_grad=True"] if self._tracked else []
         parts += [f"name={self.name!r}"] if self.name is not None else []
@@ -198,7 +208,7 @@ class Operators:
             raise TypeError(
                 "a NumPy array would lose this Tensor's gradient. Write np.asarray(X) @ w instead "
                 "of X.dot(w) or df @ w, and np.stack([w, v]) instead of np.array([w, v]); to read "
-                "the values on purpose, write t.numpy()"
+                "the values on purpose, write t.numpy() or t.detach()"
             )
         return np.array(self._now(), dtype)
 

@@ -86,7 +86,8 @@ def _checked(rule: Rule, name: str, position: int, options: dict[str, Any]) -> R
         share, shape = as_floats(share), np.shape(inputs[position])
         lined_up = zip(shape[::-1], share.shape[::-1])
         fits = share.ndim >= len(shape) and all(want in (1, got) for want, got in lined_up)
-        if not fits or share.size > max(out.size, 1) * max(np.size(inputs[position]), 1):
+        # Broadcasting cannot explain more axes than the result or any input has.
+        if not fits or share.ndim > max(getattr(x, "ndim", 0) for x in (out, *inputs)):
             raise ValueError(
                 f"rule {position} of {name} returned shape {share.shape}: "
                 f"return the gradient in the shape of its input, {shape}"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import backward, updates
+from . import backward, pytorch, updates
 from .arrays import as_floats, as_numbers
 from .operators import Operators
 
@@ -56,7 +56,7 @@ class Tensor(Operators):
         self._tally: updates.Tally | None = None
         self.requires_grad = requires_grad
 
-    def backward(self, gradient: Any = None) -> None:
+    def backward(self, gradient: Any = None, **unknown: Any) -> None:
         """Put the derivative of this number in the `.grad` of every tracked Tensor behind it.
 
         For an array, `gradient` gives the weight of each element.
@@ -66,14 +66,20 @@ class Tensor(Operators):
         >>> w.grad
         array([ 2., 40.])
         """
+        if unknown:
+            pytorch.refuse_backward_options(unknown)
         backward.backward(self, gradient)
 
     @property
     def grad(self) -> Any:
         """The gradient, as a NumPy array; None before `backward()`."""
-        if self._grad is None or self._op is None:
-            return self._grad
-        return np.array(self._grad, self.dtype)  # inner nodes share arrays: hand out a copy
+        if self._grad is None:
+            return None
+        if self._op is not None:
+            return np.array(self._grad, self.dtype)  # inner nodes share arrays: hand out a copy
+        if type(self._grad) is np.ndarray:
+            self._grad = self._grad.view(pytorch.Gradient)
+        return self._grad
 
     @grad.setter
     def grad(self, gradient: Any) -> None:
@@ -89,12 +95,22 @@ class Tensor(Operators):
         updates.assign(self, values)
 
     @property
+    def size(self) -> int:
+        """The number of elements."""
+        return pytorch.Size(self._value.size)
+
+    @property
     def requires_grad(self) -> bool:
         """Whether `backward()` reaches this Tensor."""
         return self._tracked
 
     @requires_grad.setter
     def requires_grad(self, wanted: bool) -> None:
+        if wanted not in (True, False):
+            raise TypeError(
+                f"requires_grad is True or False, not {wanted!r}. Put several numbers in a list, "
+                "and choose a precision with tg.Tensor(np.array(values, dtype))"
+            )
         if self._tracked and self._op is not None and not wanted:
             raise ValueError("a computed Tensor cannot leave its graph: use t.detach()")
         if wanted and not self._tracked:

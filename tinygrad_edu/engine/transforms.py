@@ -20,6 +20,8 @@ Argnums = int | Sequence[int]
 
 # 800 MB of float64: a Hessian of 10,000 parameters.
 LARGEST_JACOBIAN = 100_000_000
+# Each output costs one walk over all the outputs, so time grows with the square of their number.
+MOST_OUTPUTS = 100_000
 
 
 def value_and_grad(f: Function, argnums: Argnums = 0) -> Function:
@@ -29,6 +31,7 @@ def value_and_grad(f: Function, argnums: Argnums = 0) -> Function:
     >>> print(value, slope)
     9.0 6.0
     """
+    _check_function(f)
 
     @functools.wraps(f)
     def value_and_gradient(*args: Any, **options: Any) -> tuple[Any, Any]:
@@ -60,6 +63,7 @@ def jacobian(f: Function, argnums: Argnums = 0) -> Function:
     array([[2., 0.],
            [0., 4.]])
     """
+    _check_function(f)
 
     @functools.wraps(f)
     def all_slopes(*args: Any, **options: Any) -> Any:
@@ -90,6 +94,7 @@ def hvp(f: Function, argnums: Argnums = 0) -> Function:
     >>> tg.hvp(lambda x: (x**3).sum())(np.array([1.0, 2.0]), np.array([1.0, 0.0]))
     array([6., 0.])
     """
+    _check_function(f)
 
     def product(first: Any, vector: Any, *rest: Any, **options: Any) -> Any:
         def slope_along_vector(*args: Any) -> Any:
@@ -106,7 +111,7 @@ class Call:
 
     def __init__(self, f: Function, argnums: Argnums, args: Any, options: Any) -> None:
         chosen = _positions(argnums, len(args))
-        single = isinstance(argnums, int)
+        single = isinstance(argnums, int | np.integer)
         leaves, self.rebuild = flatten(
             args[chosen[0]] if single else tuple(args[i] for i in chosen)
         )
@@ -136,18 +141,20 @@ class Call:
             self.plans[output] = between, nested
         return self.plans[output]
 
-    def gradients(self, output: Tensor, seed: Any) -> list[Any]:
-        """The gradient of each input, given `seed` as the gradient of `output`."""
+    def gradients(self, output: Tensor, seed: Any, used: Any = None) -> list[Any]:
+        """The gradient of each input, given `seed` as that of the `used` elements of `output`."""
         nodes, nested = self.plan(output)
         tracer = current_mode().tracer
         if nested or tracer is not None:
             # There is no second try for a gradient that will be differentiated or replayed.
             pull = Pull(on_tensors=nested)
+            pull.used[output] = used if tracer is None else None
             with switched(in_rule=True, rewrite=None):
                 found = walk(output, seed if tracer is None else tracer.constant(seed), nodes, pull)
-            pull.report(self.inputs)
+            pull.report(self.inputs, found)
         else:
-            found = differentiate(output, seed, nodes, [*set(nodes).intersection(self.inputs)])
+            targets = [*set(nodes).intersection(self.inputs)]
+            found = differentiate(output, seed, nodes, targets, used)
         return [_finished(found.get(x), x, nested) for x in self.inputs]
 
     def hand_over(self, output: Tensor) -> Any:
@@ -171,8 +178,16 @@ def single_number(result: Any) -> Tensor:
     return output
 
 
+def _check_function(f: Any) -> None:
+    if not callable(f):
+        raise TypeError(
+            f"expected a function, but got {type(f).__name__}: write tg.grad(f)(x), not "
+            "tg.grad(f(x)). For a loss that is already computed, call loss.backward()"
+        )
+
+
 def _positions(argnums: Argnums, count: int) -> list[int]:
-    wanted = [argnums] if isinstance(argnums, int) else list(argnums)
+    wanted = [argnums] if isinstance(argnums, int | np.integer) else list(argnums)
     chosen = [position % count for position in wanted if -count <= position < count]
     if len(set(chosen)) != len(wanted):
         raise TypeError(
@@ -216,11 +231,11 @@ def _finished(gradient: Any, x: Tensor, nested: bool) -> Any:
 
 def _slopes(call: Call, output: Tensor) -> list[Any]:
     """One walk for each element of `output`, stacked into one array for each input."""
-    rows = []
+    rows, dtype = [], as_floats(output._value).dtype
     for element in range(output.size):
-        seed = np.zeros(output.size, as_floats(output._value).dtype)
-        seed[element] = 1
-        rows.append(call.gradients(output, seed.reshape(output.shape)))
+        used = np.zeros(output.shape, bool)
+        used.flat[element] = True
+        rows.append(call.gradients(output, used.astype(dtype), used if used.size > 1 else None))
     if not rows:
         return [np.zeros(output.shape + x.shape, x.dtype) for x in call.inputs]
     if not output.ndim:
@@ -248,4 +263,10 @@ def _check_size(outputs: int, inputs: int) -> None:
             f"a dense {outputs:,} × {inputs:,} matrix of derivatives is past the limit of "
             f"{LARGEST_JACOBIAN:,} entries: use tg.hvp for the Hessian times a vector, or tg.grad "
             "of a weighted sum of the outputs"
+        )
+    if outputs > MOST_OUTPUTS:
+        raise ValueError(
+            f"a Jacobian takes one backward pass for each output, and {outputs:,} is past the "
+            f"limit of {MOST_OUTPUTS:,}: take the rows in batches, or use tg.grad of a weighted "
+            "sum of the outputs"
         )

@@ -6,6 +6,7 @@ copy, and what the user writes there is taken in when the Tensor is next used.
 
 from __future__ import annotations
 
+import threading
 import weakref
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,9 @@ COMPUTED = (
     "the .data of a computed Tensor cannot be changed, because its history would no longer "
     "match. Make a new Tensor, with np.where(mask, new, t) for example"
 )
+
+# Two threads that add to one `.grad` at the same moment would lose a gradient.
+_adding = threading.RLock()
 
 
 class Tally:
@@ -46,20 +50,21 @@ def deposit(root: Tensor, gradients: dict[Tensor, Any], parameters: list[Tensor]
             settle(parameter)  # first, because one update closes the tally for all
     tally = this_pass = Tally()
     outdated = False
-    for parameter in parameters:
-        gradient = np.array(gradients.pop(parameter), parameter._value.dtype)
-        if not parameter._tracked:  # frozen since the forward pass
-            continue
-        if parameter._grad is not None:
-            earlier = parameter._tally.current() if parameter._tally else tally
-            if not earlier.closed:
-                gradient += parameter._grad
-                if earlier is not tally:
-                    tally.merged_into = tally = earlier
-        parameter._grad, parameter._tally = gradient, tally
-        if parameter._time > root._time:  # updated since the forward pass
-            outdated = True
-    tally.closed = outdated
+    with _adding:
+        for parameter in parameters:
+            gradient = np.array(gradients.pop(parameter), parameter._value.dtype)
+            if not parameter._tracked:  # frozen since the forward pass
+                continue
+            if parameter._grad is not None:
+                earlier = parameter._tally.current() if parameter._tally else tally
+                if not earlier.closed:
+                    gradient += parameter._grad
+                    if earlier is not tally:
+                        tally.merged_into = tally = earlier
+            parameter._grad, parameter._tally = gradient, tally
+            if parameter._time > root._time:  # updated since the forward pass
+                outdated = True
+        tally.closed = outdated
 
     earlier_passes = set()
     for node, gradient in gradients.items():
@@ -94,6 +99,8 @@ def in_place(tensor: Any, op: Op, other: Any) -> Tensor:
                 "the parameter, do it inside `with tg.no_grad():`"
             )
         other = other._now()
+    elif type(other) is np.ndarray and other.dtype.char != "d":
+        other = as_numbers(other)
     assign(tensor, op(tensor._now(), other))
     return tensor
 

@@ -57,7 +57,7 @@ def _sech(x: Any) -> Any:
     return 2 * small / (1 + small**2)
 
 
-sech = each("sech", _sech, "sech({0})", lambda g, out, x: -g * out * np.tanh(x))
+sech: Op = each("sech", _sech, "sech({0})", lambda g, out, x: -g * out * np.tanh(x))
 
 
 def _power_by_base(g: Any, out: Any, x: Any, p: Any) -> Any:

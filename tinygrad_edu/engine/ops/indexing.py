@@ -39,20 +39,21 @@ def _place(x: Any, columns: Any, width: int) -> Any:
 # fmt: off
 index_op = Op("index", lambda x, key, *arrays: x[filled(key, arrays)], "{0}[{1}]",
               lambda g, out, x, key, *arrays: scatter_op(g, x.shape, key, *arrays), drops=True)
-scatter_op = Op("scatter", _scatter, "scatter({0}, {2})",
-                lambda g, out, x, shape, key, *arrays: index_op(g, key, *arrays), linear=True)
+scatter_op: Op = Op("scatter", _scatter, "scatter({0}, {2})",
+                    lambda g, out, x, shape, key, *arrays: index_op(g, key, *arrays), linear=True)
 
 # One column from each row of a table, as a classifier's loss needs. Columns are 0, 1, 2...
 pick_op = Op("pick", lambda x, columns: x[np.arange(len(x)), columns], "{0}[rows, {1}]",
              lambda g, out, x, columns: place_op(g, columns, x.shape[1]), None, linear=True)
-place_op = Op("place", _place, "{0} * one_hot({1})",
-              lambda g, out, x, columns, width: pick_op(g, columns), None, linear=True)
+place_op: Op = Op("place", _place, "{0} * one_hot({1})",
+                  lambda g, out, x, columns, width: pick_op(g, columns), None, linear=True)
 # fmt: on
 
 
 def getitem(x: Any, key: Any) -> Any:
     """`x[key]`."""
-    places, arrays = [], []
+    places: list[Any] = []
+    arrays = []
     for part in key if isinstance(key, tuple) else (key,):
         if part is None or part is Ellipsis or type(part) is int:
             places.append(part)

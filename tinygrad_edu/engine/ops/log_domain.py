@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import as_floats
 from ..op import Op, apply
+from ..pytorch import numpy_keywords
 from .reductions import Axis, axes, with_axes
 
 
@@ -23,8 +24,8 @@ def _softplus(x: Any) -> Any:
 
 # fmt: off
 # The textbook's out * (1 - out) rounds to zero in the upper tail.
-sigmoid = Op("sigmoid", _sigmoid, "sigmoid({0})",
-             lambda g, out, x: g * out * sigmoid(-x), elementwise=True)
+sigmoid: Op = Op("sigmoid", _sigmoid, "sigmoid({0})",
+                 lambda g, out, x: g * out * sigmoid(-x), elementwise=True)
 softplus = Op("softplus", _softplus, "softplus({0})",
               lambda g, out, x: g * sigmoid(x), elementwise=True)
 # fmt: on
@@ -70,7 +71,7 @@ def _log_softmax(x: Any, axis: Axis) -> Any:
 
 
 def _logsumexp(x: Any, axis: Axis, keepdims: bool) -> Any:
-    top = np.maximum.reduce(x, axis, keepdims=True)
+    top = np.maximum.reduce(x, axis, keepdims=True, initial=-np.inf)
     top = np.where(np.isfinite(top), top, 0)  # an infinite maximum is the answer, not a NaN
     result = np.log(_total(np.exp(x - top), axis)) + top
     return result if keepdims else result.squeeze(axis)[()]
@@ -87,6 +88,7 @@ logsumexp_op = Op("logsumexp", _logsumexp, "logsumexp({0})",
 # fmt: on
 
 
+@numpy_keywords
 def softmax(x: Any, axis: Any = -1) -> Any:
     """Scores turned into probabilities that sum to 1 along `axis`.
 
@@ -97,6 +99,7 @@ def softmax(x: Any, axis: Any = -1) -> Any:
     return apply(softmax_op, x, axes(x, axis))
 
 
+@numpy_keywords
 def log_softmax(x: Any, axis: Any = -1) -> Any:
     """log(softmax(x)), for any x.
 
@@ -107,6 +110,7 @@ def log_softmax(x: Any, axis: Any = -1) -> Any:
     return apply(log_softmax_op, x, axes(x, axis))
 
 
+@numpy_keywords
 def logsumexp(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
     """log(sum(exp(x))), for any x.
 

@@ -8,6 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from ..arrays import arraylike
 from ..op import Op, apply
+from ..pytorch import numpy_keywords
 from .reductions import axes
 
 
@@ -51,6 +52,7 @@ def _one_axis(x: Any, axis: int | None) -> int | None:
     return None if axis is None else normalize_axis_index(axis, arraylike(x).ndim)
 
 
+@numpy_keywords
 def argmax(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
     """`np.argmax`.
 
@@ -60,6 +62,7 @@ def argmax(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
     return apply(argmax_op, x, _one_axis(x, axis), keepdims)
 
 
+@numpy_keywords
 def argmin(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
     """`np.argmin`.
 
@@ -69,6 +72,7 @@ def argmin(x: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
     return apply(argmin_op, x, _one_axis(x, axis), keepdims)
 
 
+@numpy_keywords
 def any(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     """`np.any`.
 
@@ -78,6 +82,7 @@ def any(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     return apply(any_op, x, axes(arraylike(x), axis), keepdims)
 
 
+@numpy_keywords
 def all(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     """`np.all`.
 

@@ -1,5 +1,6 @@
 """Matrix products."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,7 @@ def dot(a: Any, b: Any) -> Any:
     if b.ndim <= 2:
         return matmul(a, b)
     b = moveaxis(b, -2, 0)  # np.dot pairs every matrix of `a` with every matrix of `b`
-    return matmul(a, b.reshape(len(b), -1)).reshape(a.shape[:-1] + b.shape[1:])
+    return matmul(a, b.reshape(len(b), math.prod(b.shape[1:]))).reshape(a.shape[:-1] + b.shape[1:])
 
 
 def outer(a: Any, b: Any) -> Any:

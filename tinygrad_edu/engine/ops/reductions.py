@@ -8,6 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..arrays import arraylike, as_floats
 from ..op import Op, apply
+from ..pytorch import numpy_keywords
 from .shapes import concatenate, moveaxis
 
 Axis = tuple[int, ...] | None  # None means all
@@ -26,7 +27,7 @@ def axes(x: Any, axis: Any) -> Axis:
 
 def count(x: Any, axis: Axis) -> int:
     """How many elements of `x` go into each element of the result."""
-    return x.size if axis is None else math.prod([x.shape[a] for a in axis])
+    return int(x.size) if axis is None else math.prod([x.shape[a] for a in axis])
 
 
 def with_axes(reduced: Any, shape: tuple[int, ...], axis: Axis) -> Any:
@@ -39,7 +40,7 @@ def with_axes(reduced: Any, shape: tuple[int, ...], axis: Axis) -> Any:
 def _spread(g: Any, out: Any, x: Any, axis: Axis, keepdims: bool) -> Any:
     """Each term of a sum has slope 1."""
     if isinstance(g, np.generic):  # every loss comes here, and np.broadcast_to is slow
-        return np.ndarray(x.shape, g.dtype, g, 0, (0,) * x.ndim)  # type: ignore[arg-type]
+        return np.ndarray(x.shape, g.dtype, g, 0, (0,) * x.ndim)
     return np.broadcast_to(with_axes(g, x.shape, axis), x.shape)
 
 
@@ -50,7 +51,7 @@ def _share_among_winners(g: Any, lost: Any, axis: Axis) -> Any:
 
 def _length(x: Any, axis: Axis, keepdims: bool) -> Any:
     if not x.size:
-        return np.add.reduce(x, axis, keepdims=keepdims)
+        return x.sum(axis, keepdims=keepdims)
     # Dividing by the largest element first keeps the squares from overflowing or vanishing.
     top = np.maximum.reduce(np.abs(x), axis, keepdims=True)
     top = np.where((top > 0) & np.isfinite(top), top, 1)
@@ -63,12 +64,15 @@ def _length_rule(g: Any, out: Any, x: Any, axis: Axis, keepdims: bool) -> Any:
     return with_axes(g, x.shape, axis) * (x / np.where(out == 0, 1, out))  # slope 0 at zero
 
 
-def _reduce(ufunc: np.ufunc) -> Any:
+def _reduce(ufunc: Any) -> Any:
     return lambda x, axis, keepdims: ufunc.reduce(x, axis, None, None, keepdims)
 
 
+_add_up = _reduce(np.add)
+
+
 def _mean(x: Any, axis: Axis, keepdims: bool) -> Any:
-    return np.add.reduce(as_floats(x), axis, None, None, keepdims) / count(x, axis)
+    return _add_up(as_floats(x), axis, keepdims) / count(x, axis)
 
 
 def _mean_square(x: Any) -> Any:
@@ -76,13 +80,13 @@ def _mean_square(x: Any) -> Any:
 
 
 # fmt: off
-sum_op = Op("sum", _reduce(np.add), "sum({0})", _spread, along_axis=True, linear=True)
+sum_op = Op("sum", _add_up, "sum({0})", _spread, along_axis=True, linear=True)
 mean_op = Op("mean", _mean, "mean({0})",
              lambda g, out, x, axis, keepdims: _spread(g / count(x, axis), out, x, axis, keepdims),
              along_axis=True, linear=True)
 # The commonest cost. As one op it needs no array of squares.
 mean_square = Op("mean_square", _mean_square, "mean({0} ** 2)",
-                 lambda g, out, x: x * (g * 2 / x.size))
+                 lambda g, out, x: x * (g * 2 / count(x, None)))
 max_op = Op("max", _reduce(np.maximum), "max({0})",
             lambda g, out, x, axis, _:
                 _share_among_winners(g, x < with_axes(out, x.shape, axis), axis),
@@ -98,6 +102,7 @@ cumsum_op = Op("cumsum", np.cumsum, "cumsum({0})",
 # fmt: on
 
 
+@numpy_keywords
 def sum(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     """`np.sum`.
 
@@ -107,6 +112,7 @@ def sum(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     return apply(sum_op, x, None if axis is None else axes(arraylike(x), axis), keepdims)
 
 
+@numpy_keywords
 def mean(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     """`np.mean`.
 
@@ -117,6 +123,7 @@ def mean(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     return apply(mean_op, x, None if axis is None else axes(x, axis), keepdims)
 
 
+@numpy_keywords
 def max(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     """`np.max`. Tied maxima share the gradient equally.
 
@@ -126,6 +133,7 @@ def max(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     return apply(max_op, x, axes(arraylike(x), axis), keepdims)
 
 
+@numpy_keywords
 def min(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     """`np.min`. Tied minima share the gradient equally.
 
@@ -135,6 +143,7 @@ def min(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     return apply(min_op, x, axes(arraylike(x), axis), keepdims)
 
 
+@numpy_keywords
 def prod(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     """`np.prod`, as a tree of plain products: the usual rule, out / x, fails at zeros.
 
@@ -156,6 +165,7 @@ def prod(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     return with_axes(result, x.shape, reduced) if keepdims else result
 
 
+@numpy_keywords
 def var(x: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
     """`np.var`.
 
@@ -167,6 +177,7 @@ def var(x: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False) ->
     return sum(squares, axis, keepdims=keepdims) / _freedom(x, axis, ddof)
 
 
+@numpy_keywords
 def std(x: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
     """`np.std`. Its slope is 0 where all the values are equal.
 
@@ -183,6 +194,7 @@ def _freedom(x: Any, axis: Any, ddof: float) -> float:
     return left if left > 0 else 0
 
 
+@numpy_keywords
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     """`np.linalg.norm`. Its slope at zero is 0.
 
@@ -209,6 +221,7 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
     return np.where(total == 0, 0, np.where(total == 0, 1, total) ** (1 / ord))
 
 
+@numpy_keywords
 def cumsum(x: Any, axis: int | None = None) -> Any:
     """`np.cumsum`.
 
@@ -221,6 +234,7 @@ def cumsum(x: Any, axis: int | None = None) -> Any:
     return apply(cumsum_op, x, normalize_axis_index(axis, x.ndim))
 
 
+@numpy_keywords
 def diff(x: Any, n: int = 1, axis: int = -1) -> Any:
     """`np.diff`.
 
@@ -232,5 +246,6 @@ def diff(x: Any, n: int = 1, axis: int = -1) -> Any:
         raise ValueError(f"n is how many times to take differences: pass 0 or more, not {n}")
     before = (slice(None),) * normalize_axis_index(axis, x.ndim)
     for _ in range(n):
-        x = x[*before, 1:] - x[*before, :-1]
-    return x
+        later, earlier = x[*before, 1:], x[*before, :-1]
+        x = later != earlier if x.dtype == bool else later - earlier
+    return x if n else x.copy()  # never the parameter itself, which `+=` would then change

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import arraylike
 from ..op import Op, apply
 
 choice = partial(Op, elementwise=True, drops=True)
@@ -41,8 +42,8 @@ at_most = choice("at_most", np.minimum, "minimum({0}, {1})",
                  lambda g, out, x, high: np.where(x >= high, g, 0))
 
 # The careful walk's own `where`. It has a name so that the compiler can tell it from the user's.
-keep = choice("keep", lambda used, x: np.where(used, x, 0), "where({0}, {1}, 0)", None,
-              lambda g, out, used, x: keep(used, g))
+keep: Op = choice("keep", lambda used, x: np.where(used, x, 0), "where({0}, {1}, 0)", None,
+                  lambda g, out, used, x: keep(used, g))
 # fmt: on
 
 relu.__doc__ = """The larger of `x` and 0. Its slope at 0 is 0.
@@ -70,5 +71,7 @@ def clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
     Tensor([0. , 0.5, 1. ])
     """
     low, high = (min if a_min is None else a_min), (max if a_max is None else a_max)
+    if low is None and high is None:
+        return arraylike(x).copy()  # never the parameter itself, which `+=` would then change
     x = x if low is None else at_least(x, low)
     return x if high is None else at_most(x, high)

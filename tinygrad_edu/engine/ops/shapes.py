@@ -10,6 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from ..arrays import arraylike, as_numbers
 from ..op import Op, apply
 from ..operators import Operators
+from ..pytorch import numpy_keywords
 
 # fmt: off
 reshape_op = Op("reshape", lambda x, shape: x.reshape(shape), "reshape({0}, {1})",
@@ -52,6 +53,7 @@ def ravel(x: Any) -> Any:
     return reshape(x, -1)
 
 
+@numpy_keywords
 def squeeze(x: Any, axis: Any = None) -> Any:
     """`np.squeeze`.
 
@@ -121,6 +123,7 @@ def astype(x: Any, dtype: Any) -> Any:
     return apply(astype_op if dtype.kind == "f" else truncate_op, arraylike(x), dtype)
 
 
+@numpy_keywords
 def concatenate(parts: Sequence[Any], axis: int | None = 0) -> Any:
     """`np.concatenate`.
 
@@ -138,6 +141,7 @@ def concatenate(parts: Sequence[Any], axis: int | None = 0) -> Any:
     return +parts[0] if parts[0]._op is None else parts[0]  # never the parameter itself
 
 
+@numpy_keywords
 def stack(parts: Sequence[Any], axis: int = 0) -> Any:
     """`np.stack`: the way to make one Tensor from several.
 

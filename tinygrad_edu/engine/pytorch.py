@@ -1,0 +1,127 @@
+"""Habits from PyTorch. Each one either works or says what to write instead.
+
+Most are answered with NumPy's spelling and not imitated, because the two libraries differ in ways
+that an imitation would hide: `max(dim=1)` returns a pair there, and `std()` divides by n - 1.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NoReturn, ParamSpec
+
+import numpy as np
+
+P = ParamSpec("P")
+
+INSTEAD = {
+    "view": "write t.reshape(...)",
+    "view_as": "write t.reshape(other.shape)",
+    "unsqueeze": "write np.expand_dims(t, axis)",
+    "permute": "write t.transpose(...)",
+    "t": "write t.T",
+    "expand expand_as": "write np.broadcast_to(t, shape)",
+    "gather": "write np.take_along_axis(t, indices, axis)",
+    "masked_fill": "write np.where(mask, value, t)",
+    "mm mv bmm": "write a @ b",
+    "clamp": "write t.clip(low, high)",
+    "eq": "write a == b",
+    "dim": "write t.ndim",
+    "numel": "write t.size",
+    "float double": "write t.astype(float)",
+    "long int": "write t.astype(int)",
+    "bool": "write t.astype(bool)",
+    "type": "write t.astype(dtype)",
+    "to": "write t.astype(dtype) to convert; there are no devices to move to",
+    "cpu cuda device": "leave it out, since everything runs on the CPU",
+    "contiguous": "leave it out, since reshape takes any layout",
+    "clone": "write t.copy(), or t.detach() to leave the graph",
+    "requires_grad_": "write t.requires_grad = True",
+    "retain_grad": "leave it out, since inner nodes keep their .grad",
+    "grad_fn": "write print(tg.explain(t)) to see how it was made",
+    "detach_": "write t = t.detach()",
+    "zero_ fill_ copy_": "write w.data[...] = values",
+    "add_ sub_ mul_ div_": "write w += ..., w -= ..., w *= ... or w /= ...",
+    "clamp_": "write w.data = w.data.clip(low, high)",
+}
+
+KEYWORDS = {
+    "dim": "write axis=",
+    "keepdim": "write keepdims=",
+    "unbiased": "write ddof=1 for True, or ddof=0 for False,",
+    "correction": "write ddof=",
+    "p": "write ord=",
+}
+
+
+class Absent:
+    """An attribute that is missing, with advice. `__getattr__` would slow every other attribute."""
+
+    def __init__(self, message: str) -> None:
+        self.message = message
+
+    def __get__(self, instance: Any, owner: Any = None) -> NoReturn:
+        raise AttributeError(self.message)
+
+
+class Advice:
+    """Gives a Tensor an answer for each name in `INSTEAD`."""
+
+    __slots__ = ()
+
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if type(vars(Advice).get(name)) is not Absent]
+
+
+for names, cure in INSTEAD.items():
+    for name in names.split():
+        setattr(Advice, name, Absent(f"a Tensor has NumPy's methods, and no .{name}: {cure}"))
+
+
+def numpy_keywords(op: Callable[P, Any]) -> Callable[P, Any]:
+    """Let an op answer PyTorch's keywords with NumPy's."""
+
+    @functools.wraps(op)
+    def checked(*args: P.args, **options: P.kwargs) -> Any:
+        for keyword in options:
+            if keyword in KEYWORDS:
+                cure = f"{KEYWORDS[keyword]} instead of {keyword}="
+                raise TypeError(f"{op.__name__} has NumPy's keywords: {cure}")
+        return op(*args, **options)
+
+    return checked
+
+
+def refuse_backward_options(options: dict[str, Any]) -> NoReturn:
+    raise TypeError(
+        f"backward() takes no {', '.join(options)}: leave it out. A graph can always be walked "
+        "again, and tg.grad(tg.grad(f)) or tg.hessian(f) gives second derivatives"
+    )
+
+
+class Size(int):
+    """`t.size`, which is a number as in NumPy."""
+
+    def __call__(self, *axis: Any, **options: Any) -> NoReturn:
+        raise TypeError("t.size is the number of elements: write t.shape or t.shape[axis]")
+
+
+class Gradient(np.ndarray):
+    """A parameter's `.grad`: a NumPy array on which `w.grad.zero_()` and `w.grad.data` work."""
+
+    def zero_(self) -> "Gradient":
+        self.fill(0)
+        return self
+
+    @property
+    def data(self) -> Any:
+        return self
+
+    def __array_wrap__(self, result: Any, context: Any = None, is_number: bool = False) -> Any:
+        return result[()] if is_number else result  # arithmetic gives ordinary arrays
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+    clone = detach = cpu = numpy = Absent(".grad is already a NumPy array: write w.grad.copy()")
+    norm = Absent(".grad is a NumPy array: write np.linalg.norm(w.grad)")
+    abs = Absent(".grad is a NumPy array: write abs(w.grad)")
+    clamp = clamp_ = Absent(".grad is a NumPy array: write w.grad = w.grad.clip(low, high)")
