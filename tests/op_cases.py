@@ -4,13 +4,16 @@
 A name is that of a public op, or that name and a variant, as in `"power/number"`.
 """
 
+import importlib
 import math
+import pkgutil
 
 import numpy as np
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import tinygrad_edu as tg
+from tinygrad_edu.engine.op import Op
 
 
 class Call:
@@ -345,3 +348,12 @@ CASES = {
     "argmax": reduction(lambda m, x, **given: x.sum() * m.argmax(x, **given), along_one_axis),
     "argmin": reduction(lambda m, x, **given: x.sum() * m.argmin(x, **given), along_one_axis),
 }
+
+
+def every_op():
+    """Each `Op` that the engine declares, public or not, under the name of its variable."""
+    found = {}
+    for file in pkgutil.iter_modules(tg.ops.__path__):
+        module = importlib.import_module(f"{tg.ops.__name__}.{file.name}")
+        found |= {name: value for name, value in vars(module).items() if isinstance(value, Op)}
+    return found

@@ -1,0 +1,78 @@
+"""The judge must be able to say no."""
+
+import numpy as np
+import pytest
+
+import tinygrad_edu as tg
+
+X = np.array([0.5, 1.0, 2.0])
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        lambda g, out, x: -g * np.cos(x),
+        lambda g, out, x: g * np.cos(x) * 1.0001,
+        lambda g, out, x: np.cos(x),
+        lambda g, out, x: (g * np.cos(x))[::-1],
+        lambda g, out, x: g * 0,
+    ],
+    ids=["wrong sign", "slightly off", "forgets g", "wrong places", "zero"],
+)
+def test_rejects_a_wrong_rule(rule):
+    with pytest.raises(AssertionError, match="order 1"):
+        tg.gradcheck(tg.primitive(np.sin, rule), X)
+
+
+def test_rejects_a_rule_that_gives_nan():
+    with pytest.raises(AssertionError, match="nan"), pytest.warns(tg.GradientWarning):
+        tg.gradcheck(tg.primitive(np.sin, lambda g, out, x: g * np.nan), X)
+
+
+def test_rejects_a_rule_that_is_wrong_only_at_second_order():
+    cos = tg.primitive(np.cos, lambda g, out, x: g * np.sin(x))
+    sin = tg.primitive(np.sin, lambda g, out, x: g * cos(x))
+    assert tg.gradcheck(sin, X)
+    with pytest.raises(AssertionError, match="order 2"):
+        tg.gradcheck(sin, X, order=2)
+
+
+def test_rejects_a_detached_factor():
+    with pytest.raises(AssertionError, match="rules give 3, but finite differences give [56]"):
+        tg.gradcheck(lambda x: x * x.detach(), 3.0)
+
+
+def test_names_the_worst_element():
+    sin = tg.primitive(np.sin, lambda g, out, x: g * np.cos(x) * np.array([1.01, 2, 1.1]))
+    with pytest.raises(AssertionError, match=r"argument 1\['w'\], element \(1,\)"):
+        tg.gradcheck(lambda a, p: a * sin(p["w"]), 2.0, {"b": 1.0, "w": X})
+
+
+def test_tolerances_are_the_callers():
+    sin = tg.primitive(np.sin, lambda g, out, x: g * np.cos(x) * 1.0001)
+    assert tg.gradcheck(sin, X, rtol=1e-3)
+    assert tg.gradcheck(sin, X, atol=1e-3)
+    with pytest.raises(AssertionError):
+        tg.gradcheck(np.sin, X, eps=0.1)
+
+
+@pytest.mark.parametrize("x", [3, X.astype(np.float32), X * 1e12, tg.Tensor(X, requires_grad=True)])
+def test_checks_any_point_in_float64(x):
+    assert tg.gradcheck(lambda x: x**3, x, order=3)
+
+
+def test_changes_nothing():
+    x, w = X.copy(), tg.Tensor(2.0, requires_grad=True)
+    tg.gradcheck(lambda x: w * np.sin(x), x, order=2)
+    assert (x == X).all() and w.grad is None
+
+
+@pytest.mark.parametrize("options", [{"order": 0}, {"eps": 0}, {"rtol": -1}, {"atol": np.nan}])
+def test_refuses_settings_that_would_check_nothing(options):
+    with pytest.raises(ValueError, match="order >= 1"):
+        tg.gradcheck(np.sin, X, **options)
+
+
+def test_needs_a_point():
+    with pytest.raises(ValueError, match="needs a point"):
+        tg.gradcheck(np.sin)

@@ -1,0 +1,430 @@
+"""The mistakes that learners make never give a silently wrong gradient."""
+
+import math
+import operator
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import tinygrad_edu as tg
+
+
+def parameter(values, name=None):
+    return tg.Tensor(values, requires_grad=True, name=name)
+
+
+# Forgetting zero_grad, and the ways to update a parameter
+
+
+def subtract(w, step):
+    w -= step
+
+
+def subtract_without_recording(w, step):
+    with tg.no_grad():
+        w -= step
+
+
+def subtract_from_data(w, step):
+    w.data -= step
+
+
+def assign_data(w, step):
+    w.data = w.data - step
+
+
+def write_elements(w, step):
+    w.data[0] -= step[0]
+    w.data[1:] -= step[1:]
+
+
+def write_through_a_view(w, step):
+    view = w.data[::-1]
+    view -= step[::-1]
+
+
+UPDATES = [subtract, subtract_without_recording, subtract_from_data, assign_data]
+UPDATES += [write_elements, write_through_a_view]
+
+
+@pytest.mark.parametrize("update", UPDATES)
+def test_a_loop_without_zero_grad_descends_correctly(update):
+    w = parameter([1.0, 2.0])
+    for step in range(5):
+        (w**2).sum().backward()
+        assert_allclose(w.grad, np.array([2, 4]) * 0.8**step)
+        update(w, 0.1 * w.grad)
+    assert w.requires_grad
+    assert_allclose(w.numpy(), np.array([1, 2]) * 0.8**5)
+
+
+def test_passes_add_up_until_an_update():
+    w = parameter(1.0)
+    (2 * w).backward()
+    (3 * w).backward()
+    assert w.grad == 5
+    w -= 1
+    assert w.grad == 5, "it can still be read after the update"
+    (7 * w).backward()
+    (10 * w).backward()
+    assert w.grad == 17
+
+
+def test_reading_data_is_not_an_update():
+    w = parameter([1.0, np.nan])
+    for _ in range(3):
+        w[0].backward()
+        assert w.data[0] == 1
+    assert_array_equal(w.grad, [3, 0])
+
+
+def test_alternating_updates_start_both_gradients_afresh():
+    a, b = parameter(2.0), parameter(3.0)
+    (a * b).backward()
+    a -= 1
+    (a * b).backward()
+    assert (a.grad, b.grad) == (3, 1)
+
+
+def test_an_update_reaches_through_passes_that_were_added_together():
+    a, b, c = parameter(1.0), parameter(1.0), parameter(1.0)
+    (a + b).backward()
+    (b + c).backward()
+    a -= 1
+    (b + c).backward()
+    assert (b.grad, c.grad) == (1, 1)
+
+
+def test_updating_another_model_leaves_this_one_adding_up():
+    w, other = parameter(1.0), parameter(1.0)
+    w.backward()
+    other.backward()
+    other -= 1
+    w.backward()
+    assert w.grad == 2
+
+
+def test_grad_can_be_cleared_set_and_scaled():
+    w = parameter([1.0, 2.0])
+    w.grad = [10, 20]
+    w.sum().backward()
+    w.grad *= 2
+    assert_array_equal(w.grad, [22, 42])
+    w.grad = None
+    w.sum().backward()
+    assert_array_equal(w.grad, [1, 1])
+
+
+def test_building_a_result_in_a_parameter_is_refused():
+    w, b = parameter(2.0), parameter(1.0)
+    out = b
+    with pytest.raises(RuntimeError, match=r"out = out \+ \.\.\."):
+        out += w * 3
+    assert b.item() == 1
+
+
+def test_weight_decay_works_inside_no_grad():
+    w = parameter(2.0)
+    with tg.no_grad():
+        w -= 0.25 * w
+    assert w.item() == 1.5 and w.requires_grad
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        *(lambda w: w * 1, lambda w: w[:], lambda w: w.copy(), lambda w: w.reshape(2)),
+        *(lambda w: np.concatenate([w]), lambda w: np.diff(w, 0), lambda w: w.clip(None, None)),
+    ],
+)
+def test_in_place_on_any_other_tensor_makes_a_new_node(make):
+    w = parameter([1.0, 2.0])
+    total = before = make(w)
+    total += w**2
+    total.sum().backward()
+    assert_array_equal(w.grad, [3, 5])
+    assert before.tolist() == w.tolist() == [1, 2]
+
+
+def test_a_constant_tensor_can_collect_a_sum():
+    w, total = parameter(2.0), tg.Tensor(0.0)
+    total += w * w
+    total.backward()
+    assert w.grad == 4
+
+
+@pytest.mark.parametrize(
+    "update, error, cure",
+    [
+        (lambda w: subtract(w, w.grad), TypeError, r"call backward\(\)"),
+        (lambda w: subtract(w, np.ones((3, 2))), ValueError, "must keep the shape"),
+        (lambda w: setattr(w, "data", [1, 2, 3]), ValueError, "must keep the shape"),
+        (lambda w: setattr(w, "grad", 0), ValueError, "must keep the shape"),
+        (lambda w: setattr(w, "data", [1j, 2j]), TypeError, "real numbers"),
+    ],
+)
+def test_a_bad_update_changes_nothing(update, error, cure):
+    w = parameter([1.0, 2.0])
+    with pytest.raises(error, match=cure):
+        update(w)
+    assert w.tolist() == [1, 2] and w.grad is None
+
+
+# w = w - lr * w.grad
+
+
+def test_rebinding_gives_right_numbers_and_one_warning():
+    w = parameter(1.0)
+    with pytest.warns(tg.GradientWarning, match="graph grows.*w -= lr") as caught:
+        for _ in range(20):
+            (w**2).backward()
+            w = w - 0.1 * w.grad
+    assert w.item() == pytest.approx(0.8**20)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_many_losses_may_share_a_trunk_without_a_warning():
+    w = parameter(1.0)
+    trunk = w * 2
+    for scale in range(10):
+        (trunk * scale).backward()
+    assert (w.grad, trunk.grad) == (90, 9)
+
+
+def test_rebinding_inside_no_grad_is_explained():
+    w = parameter(1.0)
+    with tg.no_grad():
+        w = w - 0.1
+    with pytest.raises(RuntimeError, match=r"w -= lr \* w.grad"):
+        (w**2).backward()
+
+
+# Calling backward() twice, or on the wrong thing
+
+
+def test_backward_twice_gives_exactly_twice_the_gradient():
+    w = parameter([0.3, 0.7])
+    inner = np.sin(w)
+    loss = (inner * inner + inner).sum()
+    loss.backward()
+    once, inner_once = w.grad.copy(), inner.grad
+    loss.backward()
+    assert_array_equal(w.grad, 2 * once)
+    assert_array_equal(inner.grad, inner_once)
+
+
+def test_gradients_share_no_memory():
+    a, b, seed = parameter([1.0, 2.0]), parameter([3.0, 4.0]), np.ones(2)
+    total = a + b
+    total.backward(seed)
+    a.grad[0] = total.grad[0] = seed[0] = 99
+    assert b.grad.tolist() == total.grad.tolist() == [1, 1]
+
+
+def test_backward_on_an_array_needs_a_gradient_of_its_shape():
+    squares = parameter([1.0, 2.0]) ** 2
+    with pytest.raises(ValueError, match=r"\.mean\(\) or \.sum\(\)"):
+        squares.backward()
+    with pytest.raises(ValueError, match=r"shape \(2,\), not \(3,\)"):
+        squares.backward(np.ones(3))
+
+
+# Changing things between forward and backward
+
+
+@pytest.mark.parametrize(
+    "hold", [lambda x: x, lambda x: x[::1], np.ndarray.tolist, lambda x: x.astype(int)]
+)
+def test_changing_an_array_keeps_the_gradient_at_the_values_used(hold):
+    w, x = parameter([1.0, 1.0]), hold(np.array([2.0, 3.0]))
+    loss = (w * x).sum() + x @ w
+    x[0] = 99
+    loss.backward()
+    assert_array_equal(w.grad, [4, 6])
+
+
+@pytest.mark.parametrize("index", [[1, 0], np.array([1, 0]), np.array([True, True])])
+def test_changing_an_index_keeps_the_gradient_at_the_values_used(index):
+    w, index = parameter([1.0, 2.0]), index.copy()
+    loss = w[index].sum()
+    index[0] = 0
+    loss.backward()
+    assert_array_equal(w.grad, [1, 1])
+
+
+def test_changing_a_mask_or_labels_keeps_the_gradient_at_the_values_used():
+    w, mask, labels = parameter([[0.0, 0.0]]), np.array([True, False]), np.array([0])
+    loss = np.where(mask, w, 0).sum() + tg.losses.cross_entropy(w, labels)
+    mask[:], labels[:] = False, 1
+    loss.backward()
+    assert_allclose(w.grad, [[0.5, 0.5]])
+
+
+@pytest.mark.parametrize("update", UPDATES)
+def test_changing_data_keeps_the_gradient_at_the_values_used(update):
+    w, x = parameter([1.0, 2.0]), tg.Tensor([1.0, 10.0])
+    loss = (w**2 * x).sum()
+    update(w, np.array([5.0, 5.0]))
+    x.data[:] = 0
+    loss.backward()
+    assert_array_equal(w.grad, [2, 40])
+    w.sum().backward()
+    assert w.grad.tolist() == [1, 1], "the old value's gradient is not added to the new one's"
+
+
+def test_a_kept_data_array_still_writes_to_its_tensor():
+    w = parameter([1.0])
+    data = w.data
+    for value in (2.0, 3.0):
+        data[0] = value
+        assert (w * 1).item() == value
+
+
+def test_a_tensor_owns_its_values():
+    x = np.array([1.0])
+    t = tg.Tensor(x)
+    x[0] = t.numpy()[0] = t.detach().data[0] = 99
+    assert t.item() == 1
+
+
+def test_the_data_of_a_computed_tensor_cannot_be_changed():
+    doubled = parameter([1.0]) * 2
+    with pytest.raises(RuntimeError, match="history would no longer match"):
+        doubled.data = [5.0]
+    doubled.data[0] = 5
+    with pytest.raises(RuntimeError, match="history would no longer match"):
+        doubled.sum()
+    assert doubled.item() == 2
+
+
+def change_one_element(X):
+    X[123, 45] += 1e-6
+
+
+def swap_two_rows(X):
+    X[[0, 1]] = X[[1, 0]]
+
+
+@pytest.mark.parametrize("change", [change_one_element, swap_two_rows])
+def test_changing_a_table_too_large_to_copy_is_an_error(change):
+    X, w = np.random.default_rng(0).normal(size=(11_000, 100)), parameter(np.ones(100))
+    (X @ w).sum().backward()
+    assert_allclose(w.grad, X.sum(0))
+    w.grad, loss = None, (X @ w).sum()
+    change(X)
+    with pytest.raises(RuntimeError, match="changed between the forward pass and backward"):
+        loss.backward()
+    assert w.grad is None
+
+
+# A column against a flat array
+
+
+@pytest.mark.parametrize("name", "add sub mul truediv lt le gt ge eq ne".split())
+@pytest.mark.parametrize("other", [tg.Tensor, np.array, np.ndarray.tolist])
+def test_a_column_against_a_flat_array_is_refused(name, other):
+    column, flat, combine = np.ones((3, 1)), np.ones(3), getattr(operator, name)
+    for a, b in [(parameter(column), other(flat)), (other(column), parameter(flat))]:
+        for pair in [(a, b), (b, a)]:
+            with pytest.raises(tg.ShapeError, match=r"\.ravel\(\).*\[None, :\]"):
+                combine(*pair)
+
+
+def test_both_fixes_work_and_other_broadcasts_are_allowed():
+    column, flat = parameter(np.ones((3, 1))), np.ones(3)
+    assert (column.ravel() - flat).shape == (3,)
+    assert (column - flat[None, :]).shape == (3, 3)
+    assert (column - np.ones(2)).shape == (3, 2)
+    assert (column[:1] - flat[:1]).shape == (1, 1)
+
+
+def test_rules_may_pair_a_column_with_a_flat_array():
+    assert tg.gradcheck(lambda a, b: np.sin(a @ b), np.eye(2) + 1, np.array([1.0, 2]), order=3)
+    assert tg.gradcheck(np.power, np.array([[1.5], [2.5]]), np.array([1.0, 2]), order=2)
+
+
+# Leaving the graph by accident
+
+
+@pytest.mark.parametrize(
+    "slip, cure",
+    [
+        (math.sin, r"np\.sin\(t\) instead of math\.sin"),
+        (float, r"t\.item\(\)"),
+        (int, r"t\.item\(\)"),
+        (lambda w: np.array([w, w]), r"np\.stack\(\[w, v\]\)"),
+        (lambda w: np.mean([w, w]), r"np\.stack\(\[w, v\]\)"),
+        (lambda w: tg.Tensor([w, w]), r"np\.stack\(\[w, v\]\)"),
+        (tg.Tensor, r"t\.detach\(\)"),
+        (np.median, r"np\.median has no derivative rule.*tg\.primitive"),
+        (np.arcsin, r"np\.arcsin has no derivative rule.*tg\.primitive"),
+        (lambda w: 3 % w, r"np\.remainder has no derivative rule"),
+        (lambda w: np.linalg.det(w * np.eye(2)), r"np\.linalg\.det has no derivative rule"),
+        (lambda w: operator.setitem(w, ..., 1), r"np\.where.*w\.data\[i\] = value"),
+    ],
+)
+def test_losing_a_gradient_is_an_error_that_shows_what_to_write(slip, cure):
+    with pytest.raises(TypeError, match=cure):
+        slip(parameter(0.5))
+
+
+def test_storing_a_tracked_number_in_an_array_is_an_error():
+    with pytest.raises((TypeError, ValueError)) as caught:  # NumPy wraps our error in its own
+        np.zeros(2)[0] = parameter(0.5)
+    assert "would lose this Tensor's gradient" in str(caught.value.__cause__ or caught.value)
+
+
+def test_printing_and_formatting_work():
+    w = parameter(0.5, "w")
+    assert str(w) == f"{w}" == "Tensor(0.5, requires_grad=True, name='w')"
+    assert f"{w:.3f}" == "0.500"
+    assert f"{w * np.array([1, 3]):.2f}" == "[0.50 1.50]"
+    assert (w.item(), w.tolist(), bool(w > 0), float(w.detach())) == (0.5, 0.5, True, 0.5)
+
+
+# NaN and infinity. What dropped elements get is among the edge cases, as `masked-branch`.
+
+
+@pytest.mark.parametrize("f", [lambda x: np.sqrt(x) ** 2, lambda x: 0 * np.sqrt(x)])
+def test_a_zero_factor_is_not_a_dropped_element(f):
+    with pytest.warns(tg.GradientWarning, match=r"sqrt\(0\)"):
+        assert np.isnan(tg.grad(f)(0.0))
+
+
+def test_an_element_dropped_in_one_place_and_used_in_another_is_used():
+    def f(x):
+        roots = np.sqrt(x)
+        return roots[1] + roots[0] ** 2
+
+    with pytest.warns(tg.GradientWarning):
+        assert_array_equal(tg.grad(f)(np.array([0.0, 4.0])), [np.nan, 0.25])
+
+
+@pytest.mark.parametrize("f", [tg.relu, lambda x: np.maximum(x, 0), lambda x: x.clip(0, 1), np.max])
+def test_a_nan_is_not_dropped(f):
+    with pytest.warns(tg.GradientWarning):
+        assert np.isnan(tg.grad(lambda x: f(x * np.nan))(1.0))
+
+
+@pytest.mark.parametrize(
+    "f, x, message",
+    [
+        (lambda w: 2 * np.sqrt(w), 0, r"gradient of w .* sqrt\(w = 0\)"),
+        (lambda w: np.log(tg.sigmoid(w)), -800, r"log\(0\).*tg\.log_sigmoid\(z\)"),
+        (lambda w: np.log(1 - tg.sigmoid(w)), 40, r"log\(0\).*tg\.log_sigmoid\(-z\)"),
+        (lambda w: np.log(tg.softmax(w))[0], [-800, 800], r"tg\.log_softmax"),
+        (lambda w: np.log(np.exp(w).sum()), [-800, -800], r"tg\.logsumexp"),
+        (lambda w: 1 / (1 + np.exp(-w)), -800, r"exp\(800\).*tg\.sigmoid.*tg\.stable"),
+        (lambda w: np.sqrt((w**2).sum()), [0, 0], r"sqrt\(0\).*np\.linalg\.norm"),
+        (lambda w: np.sqrt(w).sum(), np.arange(99), r"shape \(99,\) from 0 to 98"),
+        (lambda w: w * 1e308 + w * 1e308, 0, "overflowed as its parts were added"),
+        (lambda w: (w * np.full(2, 1e308)).sum(), 0, "overflowed as its parts were added"),
+    ],
+)
+def test_a_spoiled_gradient_comes_with_one_warning_that_names_the_cause(f, x, message):
+    w = parameter(x, "w")
+    with np.errstate(all="ignore"), pytest.warns(tg.GradientWarning, match=message) as caught:
+        f(w).backward()
+    assert not np.isfinite(w.grad).all()
+    assert [warning.filename for warning in caught] == [__file__]

@@ -1,0 +1,91 @@
+"""Imports point down the layers, never up, and only NumPy is needed to start."""
+
+import ast
+import importlib.util
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tinygrad_edu
+from tinygrad_edu.errors import require
+
+PACKAGE = Path(tinygrad_edu.__file__).parent
+
+# From the top down.
+LAYERS = [
+    {"plot", "datasets"},
+    {"models"},
+    {"training"},
+    {"optim", "losses", "metrics", "preprocessing"},
+    {"show"},
+    {"compiler"},
+    {"engine"},
+    {"errors", "options"},
+]
+DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
+STRANGERS = [{"plot", "datasets"}]  # side by side, and know nothing of each other
+
+FILES = sorted(str(file.relative_to(PACKAGE).as_posix()) for file in PACKAGE.rglob("*.py"))
+FILES.remove("__init__.py")  # the front door, above every layer
+
+
+def imported_names(file, source):
+    """The full name of everything that `source` imports, inside functions too."""
+    package = ".".join(["tinygrad_edu", *Path(file).parent.parts])
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def forbidden_imports(file, source):
+    here = Path(file).parts[0].removesuffix(".py")
+    assert here in DEPTH, f"give {here} a place in LAYERS"
+    found = []
+    for name in imported_names(file, source):
+        top, there, *_ = [*name.split("."), None]
+        if top == "tinygrad_edu":
+            if DEPTH.get(there, -1) < DEPTH[here] or {here, there} in STRANGERS:
+                found.append(name)
+    return found
+
+
+@pytest.mark.parametrize("file", FILES)
+def test_imports_point_down(file):
+    assert forbidden_imports(file, (PACKAGE / file).read_text("utf-8")) == []
+
+
+@pytest.mark.parametrize(
+    "file, source",
+    [
+        ("engine/ops/a.py", "from ...compiler import graph"),
+        ("engine/__init__.py", "def f():\n    from .. import losses"),
+        ("losses.py", "import tinygrad_edu.training.loop"),
+        ("show/a.py", "import tinygrad_edu as tg"),
+        ("models/a.py", "from tinygrad_edu import Tensor"),
+        ("plot/a.py", "from ..datasets import load_iris"),
+    ],
+)
+def test_a_forbidden_import_is_noticed(file, source):
+    assert len(forbidden_imports(file, source)) == 1
+
+
+def test_importing_the_package_imports_no_other_library_than_numpy():
+    program = (
+        "import sys, numpy, numpy.random; before = set(sys.modules); import tinygrad_edu;"
+        "print(*{name.split('.')[0] for name in set(sys.modules) - before})"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", program], cwd=PACKAGE.parent, text=True)
+    assert set(loaded.split()) - sys.stdlib_module_names - {"numpy"} == {"tinygrad_edu"}
+
+
+def test_a_missing_extra_gives_one_line_with_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    with pytest.raises(
+        ImportError, match=r'^this needs matplotlib: run pip install "\.\[plot\]".*$'
+    ):
+        require("matplotlib.pyplot", "plot")
