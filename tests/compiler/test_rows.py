@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from compiler.checks import assert_agree, dtypes, seeds
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -109,18 +110,7 @@ COUPLED = {
 }
 LOSSES = SUMS_OVER_ROWS | COUPLED
 
-seeds = st.integers(0, 2**32 - 1)
-dtypes = st.sampled_from([np.float64, np.float32])
 rows, lengths = st.integers(7, 40), st.integers(1, 45)
-
-
-def assert_agree(found, expected, dtype=np.float64):
-    """Equal to rounding. A sum's rounding follows the size of its terms, not of its result."""
-    found, expected = flatten(found)[0], flatten(expected)[0]
-    size = max(1, *[np.abs(x).max() for x in expected])
-    for a, b in zip(found, expected, strict=True):
-        assert (np.shape(a), a.dtype) == (np.shape(b), b.dtype)
-        np.testing.assert_allclose(a, b, rtol=0, atol=500 * np.finfo(dtype).eps * size)
 
 
 def splits(f, traced_at, called_at, length, dtype=np.float64):
@@ -130,7 +120,7 @@ def splits(f, traced_at, called_at, length, dtype=np.float64):
     if split is None:
         found = numpy_function(graph)(*called_at)
     else:
-        found = blocked(split, length)(*flatten(called_at)[0])
+        found = flatten(graph.result)[1](blocked(split, length)(*flatten(called_at)[0]))
     assert_agree(found, f(*called_at), dtype)
     return split is not None
 
@@ -256,3 +246,12 @@ def test_whatever_splits_gets_the_eager_answer(gradient, chain, shape, seed, len
     rng = np.random.default_rng(seed)
     arguments = lambda: (rng.normal(size=shape[-1:]), rng.normal(size=shape))
     splits(g, arguments(), arguments(), length)
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_compile_splits_large_data_by_itself(name):
+    arguments = problem(0, 1_000 if name == "all pairs" else 20_001, columns=60)
+    f = tg.value_and_grad(LOSSES[name])
+    program = tg.compile(f, *tree_map(np.zeros_like, arguments))
+    assert program.backend == ("numpy in row blocks" if name in SUMS_OVER_ROWS else "numpy")
+    assert_agree(program(*arguments), f(*arguments))

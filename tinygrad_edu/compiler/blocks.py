@@ -95,12 +95,13 @@ def in_parallel(function: Callable[[Any], Any], tasks: Sequence[Any]) -> list[An
             stopped = True  # after an error or Ctrl-C, the others stop too
             raise
 
+    pool, turn = _workers(os.getpid())
     helpers = []
-    with one_blas_thread():
+    with turn, one_blas_thread():  # callers take turns, since each keeps every core busy
         try:
             for _ in range(min(cores(), len(tasks)) - 1):
                 # The copied context carries NumPy's error settings into each thread.
-                helpers.append(_pool(os.getpid()).submit(contextvars.copy_context().run, work))
+                helpers.append(pool.submit(contextvars.copy_context().run, work))
             work()
         finally:
             stopped = True
@@ -116,27 +117,26 @@ def cores() -> int:
 
 
 @functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, because threads do not survive a fork."""
-    return ThreadPoolExecutor(cores(), "tinygrad_edu")
+def _workers(process: int) -> tuple[ThreadPoolExecutor, threading.Lock]:
+    """A pool, and the right to use it. Each process has its own: threads do not survive a fork."""
+    return ThreadPoolExecutor(cores(), "tinygrad_edu"), threading.Lock()
 
 
-_lock = threading.Lock()
-_limits: list[Any] = []
+_limiting = threading.Lock()
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Keep BLAS from starting threads of its own on top of ours, if threadpoolctl is installed."""
-    blas = _blas()
-    with _lock:  # the setting is global: the first caller sets it, and the last restores it
-        _limits.append(blas.limit(limits=1) if blas and not _limits else None)
-    try:
+    # The setting is global, and only the thread that made it can undo it. So one caller makes it.
+    if _blas() is None or not _limiting.acquire(blocking=False):
         yield
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield
     finally:
-        with _lock:
-            if limit := _limits.pop():
-                limit.restore_original_limits()
+        _limiting.release()
 
 
 @functools.cache

@@ -6,6 +6,7 @@ import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,11 @@ def can_spell(op: Op) -> bool:
     return op in (ops.matmul, indexing.pick_op) or _numpy_name(op) is not None
 
 
+def is_numpys_own(op: Op) -> bool:
+    """False for a user's function, which may close over arrays or be unsafe in threads."""
+    return isinstance(op.forward, np.ufunc) or can_spell(op)
+
+
 def _numpy_name(op: Op) -> str | None:
     name = getattr(op.forward, "__name__", "")
     is_numpys = isinstance(op.forward, np.ufunc) and getattr(np, name, None) is op.forward
@@ -65,6 +71,23 @@ def _is_plain(name: str) -> bool:
     # Python reads some letters as others (θ and ϑ, for one), which could merge two names.
     unchanged = unicodedata.normalize("NFKC", name) == name
     return name.isidentifier() and unchanged and not keyword.iskeyword(name) and name[:2] != "__"
+
+
+@dataclass(frozen=True)
+class _UsersOp:
+    """A function that could not be traced. The lines after it rely on the shape that it had."""
+
+    op: Op
+    shape: tuple[int, ...]
+
+    def __call__(self, *inputs: Any) -> Any:
+        result = self.op.forward(*inputs)
+        if not self.op.elementwise and result.shape != self.shape:
+            raise TraceError(
+                f"{self.op.name} returned shape {result.shape}, but {self.shape} when it was "
+                "compiled: call a function whose shapes depend on values without compiling it"
+            )
+        return result
 
 
 class Writer:
@@ -98,7 +121,8 @@ class Writer:
 
         self.body: list[str] = []
         self._write_body()
-        self.result = structure(graph.result, iter(self._own_outputs(set(uncopied))).__next__)
+        self.outputs = self._own_outputs(set(uncopied))
+        self.result = structure(graph.result, iter(self.outputs).__next__)
 
     def name(self, wish: str, fallback: str) -> str:
         """An unused name: `wish` if it is a plain identifier, and otherwise a numbered one."""
@@ -184,7 +208,7 @@ class Writer:
 
     def _foreign(self, thing: Any, wish: str) -> str:
         for name, known in self.foreign.items():
-            if known is thing:
+            if known is thing or (type(known) is type(thing) is _UsersOp and known == thing):
                 return name
         name = self.name(wish, "op")
         self.foreign[name] = thing
@@ -194,6 +218,8 @@ class Writer:
         op, show, first = x.op, self._show, x.inputs[0]
         if op in BINDING:
             binding = BINDING[op]
+            if x.dtype.kind == "b" and not x.ndim and binding >= SUM:  # in Python, ~True is -2
+                return f"np.{op.name}({', '.join(map(show, x.inputs))})", ATOM
             left = binding + (binding in (COMPARE, POWER))
             texts = [show(a, binding + 1 if i else left) for i, a in enumerate(x.inputs)]
             return op.form.format(*texts), binding
@@ -201,9 +227,8 @@ class Writer:
             return self._product(*x.inputs)
         if op in REDUCTIONS:  # np.sum and its kin call this, after a microsecond of preparation
             axis, keepdims = x.inputs[1:]
-            options = (
-                "" if first.ndim == 1 else f", axis={axis[0] if axis and len(axis) == 1 else axis}"
-            )
+            options = f", axis={axis[0] if axis and len(axis) == 1 else axis}"
+            options = "" if first.ndim == 1 and axis is None else options
             options += ", keepdims=True" if keepdims else ""
             return f"np.{REDUCTIONS[op]}.reduce({show(first)}{options})", ATOM
         if op in TEMPLATES:
@@ -215,12 +240,13 @@ class Writer:
             if op is shapes.reshape_op:
                 return f"{array}.reshape({', '.join(map(str, x.shape)) or '()'})", ATOM
             if op is shapes.transpose_op:
-                return array + (".T" if x.ndim == 2 else f".transpose{x.inputs[1]}"), ATOM
+                order = x.inputs[1]
+                return array + (".T" if order == (1, 0) else f".transpose{order}"), ATOM
             if op is indexing.pick_op:
                 return f"{array}[np.arange({len(x)}), {show(x.inputs[1])}]", ATOM
             return f"{array}[{self._index(*x.inputs[1:])}]", ATOM
         known = _numpy_name(op)
-        function = f"np.{known}" if known else self._foreign(op.forward, op.name)
+        function = f"np.{known}" if known else self._foreign(_UsersOp(op, x.shape), op.name)
         return f"{function}({', '.join(map(show, x.inputs))})", ATOM
 
     def _product(self, a: Node, b: Node) -> Text:
@@ -247,7 +273,7 @@ class Writer:
     def _fill(self, name: str, x: Node) -> list[str]:
         """Zeros with some places filled in, which takes two statements."""
         values = x.inputs[0]
-        if values.op is shapes.broadcast_op and self.text[values.inputs[0]][1] == ATOM:
+        if values.op is shapes.broadcast_op and not values.inputs[0].ndim:
             values = values.inputs[0]  # assignment broadcasts by itself
         dtype = "" if x.dtype == np.float64 else f", np.{x.dtype.name}"
         shown = self._show(values)
@@ -267,14 +293,24 @@ class Writer:
         claimed, texts = set(), []
         for x in self.graph.outputs:
             base, text = x, self.text[x][0]
-            while base.op in VIEWS:
+            # Before NumPy 2.4, rounding whole numbers handed back the same array.
+            while base.op in VIEWS or (base.op is logic.round_op and base.dtype.kind != "f"):
                 base = base.inputs[0]
             borrowed = base.op in (None, shapes.broadcast_op) and base not in uncopied
-            if (borrowed or base in claimed) and x.ndim:
+            if not x.ndim:
+                text += "" if _gives_a_number(x) else "[()]"
+            elif borrowed or base in claimed:
                 text = f"np.array({text})"
             claimed.add(base)
             texts.append(text)
         return texts
+
+
+def _gives_a_number(x: Node) -> bool:
+    """The other ops give an array with no axes, which may be a view and can be written to."""
+    if x.op is indexing.index_op:
+        return ... not in x.inputs[1] and x.inputs[0].ndim > 0
+    return x.op in (None, ops.matmul, *BINDING, *REDUCTIONS) or _numpy_name(x.op) is not None
 
 
 def structure(tree: Any, next_leaf: Callable[[], str]) -> str:
@@ -292,8 +328,8 @@ def literal_key(key: Any) -> str:
     """A dict key as a literal, so that whatever it holds stays text."""
     key = key.item() if isinstance(key, np.generic) else key
     try:
-        if ast.literal_eval(ascii(key)) == key:
-            return ascii(key)
+        if (plain := ast.literal_eval(ascii(key))) == key:
+            return ascii(plain)
     except (ValueError, SyntaxError):
         pass
     raise TraceError(f"a dict key of type {type(key).__name__} cannot be compiled: use strings")

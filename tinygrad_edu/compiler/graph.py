@@ -15,6 +15,7 @@ from ..engine.arrays import as_numbers
 from ..engine.mode import current_mode, switched
 from ..engine.op import Op
 from ..engine.operators import Symbol
+from ..engine.ops.indexing import index_op, scatter_op
 from ..engine.ops.shapes import broadcast_op
 from ..engine.tensor import Tensor, node
 from ..engine.trees import flatten, tree_map
@@ -23,6 +24,9 @@ from .shapes import infer
 
 Rewrite = Callable[["Node"], Any]
 _clock = itertools.count()
+
+NUMPY_VALUES = (np.ndarray, np.generic)
+FULLY_PRINTED = (int, float, str, slice, np.dtype, type(None), type(...))
 
 NO_VALUE = (
     "a traced value was read in Python (by `if`, .item(), .data, print or a NumPy function that "
@@ -132,7 +136,14 @@ def needed(outputs: Iterable[Node], known: Iterable[Node] = ()) -> list[Node]:
 
 
 def same_values(a: np.ndarray, b: np.ndarray) -> bool:
-    return a is b or (a.dtype == b.dtype and np.array_equal(a, b, equal_nan=True))
+    if a.__array_interface__ == b.__array_interface__:  # the same memory, which may be a huge file
+        return True
+    return a.dtype == b.dtype and np.array_equal(_bits(a), _bits(b))
+
+
+def _bits(value: np.ndarray) -> np.ndarray:
+    """Compared by their bits, NaN is NaN and 0.0 is not -0.0."""
+    return value.view(f"u{value.itemsize}")
 
 
 class Recorder:
@@ -148,7 +159,12 @@ class Recorder:
     def __call__(self, op: Op, values: list[Any]) -> Any:
         if not any(type(x) is Node for x in values):
             return op.forward(*values)
-        inputs = [self.constant(x) if isinstance(x, np.ndarray | np.generic) else x for x in values]
+        inputs = list(values)
+        for position, x in enumerate(values):
+            if isinstance(x, NUMPY_VALUES):
+                is_setting = position >= len(op.rules) and isinstance(x, np.integer | np.bool_)
+                is_index = op in (index_op, scatter_op)
+                inputs[position] = x.item() if is_setting and not is_index else self.constant(x)
         if op.elementwise:
             inputs = _with_plain_numbers(inputs)
         key = _key(op, inputs)
@@ -176,12 +192,12 @@ class Recorder:
         value = as_numbers(value)
         if value.ndim and value.size and _is_uniform(value):
             return broadcast_op(self.constant(value.flat[0]), value.shape)
-        alike = self.constants.setdefault((value.shape, value.flat[:64].tobytes()), [])
+        alike = self.constants.setdefault((value.shape, hash(value.flat[:10_000].tobytes())), [])
         for known in alike:
             if same_values(known.value, value):
                 return known
         # A snapshot, unless it is a file that was opened read-only and may not fit in memory.
-        kept = value if _is_read_only_file(value) else value.copy("K")
+        kept = value if is_read_only_file(value) else value.copy("K")
         alike.append(Node(None, (), value.shape, value.dtype, kept))
         return alike[-1]
 
@@ -230,11 +246,14 @@ def _argument_names(f: Callable[..., Any]) -> list[str]:
 
 
 def _key(op: Op, inputs: Sequence[Any]) -> tuple[Any, ...]:
+    return op, *[x.time if type(x) is Node else _setting_key(x) for x in inputs]
+
+
+def _setting_key(x: Any) -> Any:
     # `repr` tells 1 from 1.0 and 0.0 from -0.0, but may hide what is in a user's own setting.
-    plain = int | float | tuple | np.dtype | str | None
-    return op, *[
-        x.time if type(x) is Node else repr(x) if isinstance(x, plain) else object() for x in inputs
-    ]
+    if type(x) is tuple:
+        return tuple(map(_setting_key, x))
+    return repr(x) if isinstance(x, FULLY_PRINTED) else object()
 
 
 def _with_plain_numbers(inputs: list[Any]) -> list[Any]:
@@ -252,13 +271,14 @@ def _with_plain_numbers(inputs: list[Any]) -> list[Any]:
 def _is_uniform(value: np.ndarray) -> bool:
     if not any(value.strides):
         return True
-    first = value.flat[0]
+    bits = _bits(value)
+    first = bits.flat[0]
     return bool(
-        value.flat[-1] == first and (value.flat[:64] == first).all() and (value == first).all()
+        bits.flat[-1] == first and (bits.flat[:64] == first).all() and (bits == first).all()
     )
 
 
-def _is_read_only_file(value: Any) -> bool:
+def is_read_only_file(value: Any) -> bool:
     while isinstance(value, np.ndarray):
         if isinstance(value, np.memmap):
             return value.mode == "r"

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..engine.arrays import as_numbers
-from ..engine.trees import leaf_paths, tree_map
+from ..engine.mode import current_mode
+from ..engine.operators import Operators
+from ..engine.trees import flatten, tree_map
 from ..errors import ShapeError, TraceError
 from .backends import check_backend, tuned_function
 from .emit import Writer, define, indented, literal_key, structure
@@ -57,8 +59,11 @@ class Program:
         namespace |= {"__run": tuned, "__array": np.ndarray, "__misfit": self._misfit}
 
         lines = []
-        if writer.unpacking:
-            checks = [f"if {test}: raise __misfit()" for test in _wrong_lengths(writer)]
+        tests = [
+            t for pair in zip(writer.arguments, graph.arguments) for t in _wrong_lengths(*pair)
+        ]
+        if tests:
+            checks = [f"if {test}: raise __misfit()" for test in tests]
             lines += ["try:", *indented([*checks, *writer.unpacking])]
             lines += ["except __lookup_errors:", "    raise __misfit() from None"]
             namespace["__lookup_errors"] = (LookupError, TypeError)
@@ -71,12 +76,17 @@ class Program:
                 wrong += f" or {name}.dtype is not __type{i}"
             lines.append(f"if {wrong}: {name} = __conform{i}({name})")
 
+        outputs = writer.outputs
         if tuned is None:
-            lines += [*writer.body, f"return {writer.result}"]
+            lines += writer.body
         else:
-            places = (f"__out[{i}]" for i in range(len(graph.outputs)))
             lines.append(f"__out = __run({', '.join(writer.input_names)})")
-            lines.append(f"return {structure(graph.result, places.__next__)}")
+            outputs = [f"__out[{i}]" for i in range(len(outputs))]
+        if _has_named_tuple(graph.result):
+            namespace["__rebuild"] = flatten(graph.result)[1]
+            lines.append(f"return __rebuild([{', '.join(outputs)}])")
+        else:
+            lines.append(f"return {structure(graph.result, iter(outputs).__next__)}")
         self.__call__ = define([writer.signature, *indented(lines)], writer.function, namespace)
 
     @property
@@ -98,17 +108,22 @@ class Program:
         )
 
 
-def _wrong_lengths(writer: Writer) -> list[str]:
-    """For each list or dict among the arguments, a test that it has too many or too few items."""
-    items: dict[tuple[Any, ...], set[Any]] = {}
-    for path in leaf_paths(writer.graph.arguments):
-        for depth in range(1, len(path)):
-            items.setdefault(path[:depth], set()).add(path[depth])
-    tests = []
-    for (position, *keys), found in items.items():
-        place = writer.arguments[position] + "".join(f"[{literal_key(key)}]" for key in keys)
-        tests.append(f"len({place}) != {len(found)}")
+def _branches(tree: Any) -> list[tuple[Any, Any]]:
+    if isinstance(tree, dict):
+        return list(tree.items())
+    return [] if type(tree) is Node else list(enumerate(tree))
+
+
+def _wrong_lengths(place: str, tree: Any) -> list[str]:
+    """For each list or dict in an argument, a test that it has too many or too few items."""
+    tests = [] if type(tree) is Node else [f"len({place}) != {len(tree)}"]
+    for key, branch in _branches(tree):
+        tests += _wrong_lengths(f"{place}[{literal_key(key)}]", branch)
     return tests
+
+
+def _has_named_tuple(tree: Any) -> bool:
+    return hasattr(tree, "_fields") or any(_has_named_tuple(x) for _, x in _branches(tree))
 
 
 def _conform(name: str, expected: Node, given: Any) -> Any:
@@ -116,6 +131,13 @@ def _conform(name: str, expected: Node, given: Any) -> Any:
     dtype = expected.dtype
     if type(given) is float and dtype.kind == "f" and not expected.shape:
         return dtype.type(given)
+    if isinstance(given, Operators) and (
+        type(given._value) is Node or (given._tracked and current_mode().recording)
+    ):
+        raise TraceError(
+            "a Program runs on plain numbers, so it cannot be differentiated or traced: call the "
+            "original function here, or compile the whole, as in tg.compile(tg.grad(f), ...)"
+        )
     array = given if type(given) is np.ndarray and given.dtype is dtype else as_numbers(given)
     if array.shape != expected.shape:
         raise ShapeError(

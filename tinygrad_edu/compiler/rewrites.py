@@ -19,7 +19,7 @@ from ..engine.ops.logic import any_op
 from ..engine.ops.reductions import count, sum_op
 from ..engine.ops.selection import where_op
 from ..engine.ops.shapes import astype_op, broadcast_op, reshape_op, transpose_op, truncate_op
-from .emit import can_spell
+from .emit import can_spell, is_numpys_own
 from .graph import Node, Rewrite
 
 
@@ -68,7 +68,9 @@ def drop_ones_and_zeros(x: Node) -> Any:
     if x.op in (ops.add, ops.subtract):
         if right == 0:
             return a
-        return None if left != 0 else b if x.op is ops.add else -_as(b, x)
+        if left == 0 and x.op is ops.add:
+            return b
+        return -_as(b, x) if left == 0 and x.backward else None  # 0 - 0.0 is not -0.0
     if x.op is not ops.matmul and right == 1:
         return a
     if x.op is ops.multiply and left == 1:
@@ -77,6 +79,14 @@ def drop_ones_and_zeros(x: Node) -> Any:
         return 1 if right == 0 else ops.square(_as(a, x)) if right == 2 else None
     # In the forward pass 0 * inf must stay NaN, as it is without compiling.
     return 0 if x.backward and (left == 0 or (right == 0 and x.op is not ops.divide)) else None
+
+
+def drop_signs(x: Node) -> Any:
+    """`abs(-a)` is `abs(a)`, so `sigmoid(a)` and `sigmoid(-a)` can share one `exp`."""
+    a = x.inputs[0]
+    if x.op is ops.abs and made_by(a, ops.negative) and a.dtype.kind == "f":
+        return ops.abs(a.inputs[0])
+    return None
 
 
 def drop_rearranging(x: Node) -> Any:
@@ -103,11 +113,11 @@ def delay_broadcasts(x: Node) -> Any:
     """Work on the small array and let NumPy broadcast the result, if that is still needed."""
     if not any(parent.op is broadcast_op for parent in x.parents):
         return None
-    if x.op.elementwise:
+    if x.op.elementwise and is_numpys_own(x.op):
         small = [a.inputs[0] if made_by(a, broadcast_op) else a for a in x.inputs]
         return x.op(*small)
     wide = x.inputs[0]
-    if wide.op is not broadcast_op or wide.inputs[0].ndim:
+    if not made_by(wide, broadcast_op) or wide.inputs[0].ndim:
         return None
     if x.op in (reshape_op, transpose_op) or (x.op is index_op and len(x.parents) == 1):
         return wide.inputs[0]
@@ -152,10 +162,11 @@ def merge_scales(x: Node) -> Any:
     rest, inner_top, inner_bottom = split_scale(middle)
     if middle is x or rest is middle:
         return None
-    is_exact = lambda a, b: math.frexp(abs(a / b))[0] == 0.5  # a power of two never rounds
-    if x.backward or (is_exact(top, bottom) and (inner_top == 1 or is_exact(inner_top, 1))):
-        return _scaled(rest, top * inner_top, bottom * inner_bottom)
-    return None
+    # Halving and doubling never round, so the forward pass may merge them into a division.
+    exact = all(math.frexp(abs(factor))[0] == 0.5 for factor in (top, bottom, inner_top))
+    top, bottom = top * inner_top, bottom * inner_bottom
+    exact = exact and (math.frexp(abs(bottom))[0] == 0.5 or (bottom / top).is_integer())
+    return _scaled(rest, top, bottom) if x.backward or exact else None
 
 
 def gather_scales(x: Node) -> Any:
@@ -210,6 +221,9 @@ def simplify_masks(x: Node) -> Any:
             return any_op(*x.inputs[0].inputs)
     if x.op is ops.invert and made_by(x.inputs[0], ops.invert):
         return x.inputs[0].inputs[0]
+    if x.op is ops.bitwise_or and x.dtype.kind == "b":  # one branch or the other is always used
+        if any(made_by(a, ops.invert) and a.inputs[0] is b for a, b in (x.inputs, x.inputs[::-1])):
+            return True
     if x.op not in (where_op, ops.keep):
         return None
     condition, a = x.inputs[:2]
@@ -261,14 +275,15 @@ def drop_careful_masks(x: Node) -> Any:
     return x.inputs[1] if x.op is ops.keep else None
 
 
-def _as(a: Node, like: Node) -> Node:
-    return a if a.dtype == like.dtype else a.astype(like.dtype)
+def _as(a: Any, like: Node) -> Any:
+    return a if type(a) is not Node or a.dtype == like.dtype else a.astype(like.dtype)
 
 
 # These keep each op's meaning in view, as a printed formula needs.
 ALGEBRA: list[Rewrite] = [
     fold_constants,
     drop_ones_and_zeros,
+    drop_signs,
     drop_rearranging,
     delay_broadcasts,
     simplify_masks,

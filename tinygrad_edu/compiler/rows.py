@@ -15,14 +15,12 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any
 
-import numpy as np
-
 from ..engine import ops
 from ..engine.ops.indexing import ARRAY, index_op, pick_op, place_op, scatter_op
 from ..engine.ops.logic import any_op, argmax_op, argmin_op
 from ..engine.ops.reductions import cumsum_op, sum_op
 from ..engine.ops.shapes import broadcast_op, join_op, reshape_op, transpose_op
-from .emit import can_spell
+from .emit import is_numpys_own
 from .graph import Graph, Node, needed
 
 
@@ -102,8 +100,7 @@ def _without_rows(steps: list[Node], n: int) -> list[Node]:
 def _is_per_row(x: Node, n: int) -> bool:
     op, first, axis = x.op, x.inputs[0], x.shape.index(n)
     if op.elementwise:  # broadcasting lines the one long axis of each input up with the result's
-        # A user's own function may close over an array with rows, or not be safe in threads.
-        return can_spell(op) or isinstance(op.forward, np.ufunc)
+        return is_numpys_own(op)
     if op in (transpose_op, broadcast_op):
         return True
     if op is ops.matmul:

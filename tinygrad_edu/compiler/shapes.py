@@ -18,6 +18,8 @@ KEEP_AXES |= {reductions.mean_square, logic.argmax_op, logic.argmin_op}
 REARRANGE = {shapes.reshape_op, shapes.transpose_op, shapes.broadcast_op, shapes.join_op}
 REARRANGE |= {indexing.index_op}
 
+NUMBER_OR_DTYPE = (int, float, np.dtype)
+
 Layout = tuple[tuple[int, ...], np.dtype]
 
 
@@ -28,14 +30,16 @@ def infer(op: Op, inputs: Sequence[Any], example: Callable[[Any], Any]) -> Layou
         return inputs[1], inputs[0].dtype
     if op in REARRANGE:
         return _rearranged(op, inputs, example)
-    if op.along_axis or op in KEEP_AXES:
+    if (op.along_axis or op in KEEP_AXES) and len(arrays) == len(op.rules):
         layouts = tuple((x.shape, x.dtype) for x in arrays)
         return _on_short_axes(op, layouts, tuple(inputs[len(arrays) :]))
-    if op.elementwise and all(isinstance(x, Symbol | int | float | np.dtype) for x in inputs):
+    if op.elementwise and all(isinstance(x, NUMBER_OR_DTYPE) for x in inputs[len(op.rules) :]):
         shape = arrays[0].shape
         if any(x.shape != shape for x in arrays):
             shape = np.broadcast_shapes(*[x.shape for x in arrays])
         kinds = [((1,), x.dtype) if isinstance(x, Symbol) else x for x in inputs]
+        count = len(op.rules)  # any float gives the same dtype, so all can share one cached answer
+        kinds[:count] = [1.0 if type(kind) is float else kind for kind in kinds[:count]]
         return shape, _elementwise_dtype(op, *kinds)
     result = _run(op, [example(x) if isinstance(x, Symbol) else x for x in inputs])
     return result.shape, result.dtype

@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 
 from ..engine import ops
+from ..engine.arrays import as_floats, as_numbers
 from ..engine.careful import operands
-from ..engine.mode import switched
+from ..engine.mode import current_mode, switched
 from ..engine.op import Op
 from ..engine.operators import Symbol
 from ..engine.ops.indexing import index_op, pick_op
@@ -25,6 +26,7 @@ from ..engine.ops.selection import at_least, where_op
 from ..engine.ops.shapes import reshape_op, transpose_op
 from ..engine.tensor import Tensor, node
 from ..engine.trees import flatten, tree_map
+from .graph import is_read_only_file
 
 VIEWS = (index_op, pick_op, reshape_op, transpose_op)
 DEEPEST = 8  # formulas are short; a limit keeps the search from following a long chain
@@ -46,7 +48,10 @@ def stable(f: Callable[..., Any]) -> Callable[..., Any]:
         leaves, rebuild = flatten((args, options))
         # Bare numbers have no history to look back through, so they travel as Tensors.
         kinds = "f" if any(_kind(x) == "f" for x in leaves) else "iu"
-        args, options = rebuild([_with_history(x, kinds) for x in leaves])
+        # As Tensors, Python's own numbers would turn float32 into float64.
+        single = any(_kind(x) == "f" and getattr(x, "dtype", None) == np.float32 for x in leaves)
+        stays = lambda x: _kind(x) not in kinds or (single and type(x) is float)
+        args, options = rebuild([x if stays(x) else _with_history(x) for x in leaves])
         with safe_spellings():
             result = f(*args, **options)
         return result if any(isinstance(x, Tensor) for x in leaves) else tree_map(_bare, result)
@@ -67,10 +72,10 @@ def _kind(x: Any) -> str:
     return x.dtype.kind if isinstance(x, np.ndarray | np.generic | Tensor | Symbol) else "O"
 
 
-def _with_history(x: Any, kinds: str) -> Any:
-    if isinstance(x, Tensor) or _kind(x) not in kinds:
+def _with_history(x: Any) -> Tensor:
+    if isinstance(x, Tensor):
         return x
-    return node(x) if isinstance(x, Symbol) else Tensor(x)
+    return node(as_numbers(x)) if isinstance(x, Symbol) or is_read_only_file(x) else Tensor(x)
 
 
 def _bare(x: Any) -> Any:
@@ -92,12 +97,19 @@ def made_by(x: Any, *wanted: Op) -> list[Any] | None:
     if type(x) is not Tensor or x._op not in wanted:
         return None
     if not x._tracked and any(getattr(given, "_tracked", False) for given in x._inputs):
-        return None  # made under no_grad: going around it would let a gradient through
-    return operands(x)
+        if current_mode().recording:
+            return None  # made under no_grad: going around it would let a gradient through
+    found = operands(x)
+    if x._op in (
+        ops.exp,
+        ops.sigmoid,
+    ):  # their input gets negated, which whole numbers may not bear
+        found[0] = as_floats(found[0])
+    return found
 
 
 def _number(x: Any) -> float | None:
-    if type(x) is Tensor and not x._tracked:
+    if type(x) is Tensor and not x._tracked and x._op is None:
         x = x._now()
     is_number = isinstance(x, int | float | np.number) or (type(x) is np.ndarray and not x.ndim)
     return float(x) if is_number else None
@@ -166,11 +178,11 @@ def _log_of_exps(x: Any, depth: int = DEEPEST) -> Any:
     if inner := made_by(x, sum_op, mean_op):
         terms, axis, keepdims = inner
         if terms.size and (logs := deeper(terms)) is not None:
-            total = logsumexp_op(logs * 1.0 if logs.dtype.kind != "f" else logs, axis, keepdims)
+            total = logsumexp_op(logs, axis, keepdims)
             return total if x._op is sum_op else total - math.log(count(terms, axis))
     if pair := made_by(x, ops.add):
         logs = [math.log(part) if (_number(part) or 0) > 0 else deeper(part) for part in pair]
-        if logs[0] is not None and logs[1] is not None:
+        if all(log is not None for log in logs) and Tensor in map(type, logs):
             return ops.logaddexp(*logs)
     if (scaled := _positive_factor(x)) and (logs := deeper(scaled[0])) is not None:
         return logs + math.log(scaled[1])
@@ -189,7 +201,9 @@ def _log(x: Any) -> Any:
     if inner := made_by(x, where_op):  # log(where(y, p, 1 - p))
         logs = [_through_views(choice, _log_of_probability) for choice in inner[1:]]
         return None if any(log is None for log in logs) else where_op(inner[0], *logs)
-    return _through_views(x, _log_of_probability)
+    safe = _through_views(x, _log_of_probability)
+    # log(exp(w)) must not be the parameter itself, which a later += would update.
+    return +safe if safe is not None and safe._op is None else safe
 
 
 def _log_to_base(base: float) -> Callable[[Any], Any]:
@@ -266,45 +280,57 @@ def _squared(x: Any) -> Any:
     """The `r` of `r**2` or `r * r`."""
     if inner := made_by(x, ops.square):
         return inner[0]
-    if (inner := made_by(x, ops.power)) and _number(inner[1]) == 2:
+    if (inner := made_by(x, ops.power)) and _number(inner[1]) == 2 and type(inner[0]) is Tensor:
         return inner[0]
     return inner[0] if (inner := made_by(x, ops.multiply)) and _same(*inner) else None
 
 
-def _sqrt(x: Any, depth: int = DEEPEST) -> Any:
+def _sqrt(x: Any) -> Any:
     if (inner := made_by(x, sum_op, mean_op)) and (r := _squared(inner[0])) is not None:
-        length = norm_op(r if r.dtype.kind == "f" else r * 1.0, *inner[1:])
+        length = norm_op(as_floats(r), *inner[1:])
         return length if x._op is sum_op else length / math.sqrt(count(r, inner[1]))
+    # One norm of all the roots: a norm of norms would have a kink wherever one of those is 0.
+    return None if (roots := _roots(x)) is None else ops.norm(roots, axis=0)
+
+
+def _roots(x: Any, depth: int = DEEPEST) -> Any:
+    """Numbers whose squares add up to `x` along their first axis."""
+    if (r := _squared(x)) is not None:
+        return r[None]
     if inner := made_by(x, mean_square):
-        return ops.norm(inner[0]) / math.sqrt(inner[0].size)
+        return inner[0].ravel() / math.sqrt(inner[0].size)
     if (inner := made_by(x, ops.matmul)) and inner[0].ndim == 1 and _same(*inner):
-        return ops.norm(inner[0])
-    if squares := _added_squares(x, depth):
-        shape = np.broadcast_shapes(*[r.shape for r in squares])
-        return ops.norm(ops.stack([ops.broadcast_to(r, shape) for r in squares]), axis=0)
-    if (
-        depth
-        and (scaled := _positive_factor(x))
-        and (root := _sqrt(scaled[0], depth - 1)) is not None
-    ):
-        return root * math.sqrt(scaled[1])
-    return None
-
-
-def _added_squares(x: Any, depth: int) -> list[Any]:
-    """The `a` and `b` of `a**2 + b**2`, for any number of terms."""
-    found = []
-    for term in (made_by(x, ops.add) or []) if depth else []:
-        parts = [r] if (r := _squared(term)) is not None else _added_squares(term, depth - 1)
-        if not parts:
-            return []
-        found += parts
-    return found
+        return inner[0]
+    if not depth:
+        return None
+    if (scaled := _positive_factor(x)) and (roots := _roots(scaled[0], depth - 1)) is not None:
+        return roots * math.sqrt(scaled[1])
+    if (inner := made_by(x, sum_op, mean_op)) and (
+        roots := _roots(inner[0], depth - 1)
+    ) is not None:
+        terms, axis = inner[:2]
+        summed = [1 + a for a in (range(terms.ndim) if axis is None else axis)]
+        roots = ops.moveaxis(roots, summed, range(len(summed)))
+        roots = roots.reshape(count(terms, axis) * roots.shape[len(summed)], *x.shape)
+        return roots if x._op is sum_op else roots / math.sqrt(count(terms, axis))
+    parts = []
+    for term in made_by(x, ops.add) or []:
+        if _number(term) == 0:  # where Python's `sum` starts
+            continue
+        if (roots := _roots(term, depth - 1)) is None:
+            return None
+        lined_up = roots.reshape(len(roots), *[1] * (x.ndim - term.ndim), *term.shape)
+        parts.append(ops.broadcast_to(lined_up, (len(roots), *x.shape)))
+    return ops.concatenate(parts) if parts else None
 
 
 def _power(x: Any, exponent: Any) -> Any:
+    if type(x) is float and x == math.e and type(exponent) is Tensor:
+        return ops.exp(as_floats(exponent))
     number = _number(exponent)
-    return _sqrt(x) if number == 0.5 else _divide(1, x) if number == -1 else None
+    if number == -1 and type(x) is Tensor and x.dtype.kind == "f":
+        return 1 / x
+    return _sqrt(x) if number == 0.5 else None
 
 
 # relu(z) + log1p(exp(-abs(z))) has the right value, but its two kinks spoil the slope at 0.
@@ -314,6 +340,8 @@ def _terms(x: Any, sign: int, depth: int) -> list[tuple[int, Any]]:
     if depth and (pair := made_by(x, ops.add, ops.subtract)):
         second = sign if x._op is ops.add else -sign
         return _terms(pair[0], sign, depth - 1) + _terms(pair[1], second, depth - 1)
+    if depth and (inner := made_by(x, ops.negative)):
+        return _terms(inner[0], -sign, depth - 1)
     return [(sign, x)]
 
 
@@ -335,11 +363,22 @@ def _join_softplus(terms: list[tuple[int, Any]]) -> Any:
             inner = inner and made_by(inner[0], op)
         for j, (other_sign, other) in enumerate(terms if inner else []):
             if other_sign == sign and (z := _relu_of(other)) is not None and _same(z, inner[0]):
-                total = ops.softplus(z) if sign > 0 else -ops.softplus(z)
-                for rest_sign, rest in [t for k, t in enumerate(terms) if k not in (i, j)]:
-                    total = total + rest if rest_sign > 0 else total - rest
-                return total
+                rest = [term for k, term in enumerate(terms) if k not in (i, j)]
+                if not rest:
+                    return _total([(sign, ops.softplus(z))])
+                # relu(z) - y * z cancels exactly, so the small term must be added after it. With
+                # its kink on the same side of 0 as relu's, the two kinks undo each other.
+                small = ops.softplus(ops.where(z > 0, -z, z))
+                return _total([(sign, ops.relu(z)), *rest, (sign, small)])
     return None
+
+
+def _total(terms: list[tuple[int, Any]]) -> Any:
+    (sign, first), *others = terms
+    total = first if sign > 0 else -first
+    for sign, term in others:
+        total = total + term if sign > 0 else total - term
+    return total
 
 
 def _add(a: Any, b: Any) -> Any:
