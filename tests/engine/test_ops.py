@@ -12,7 +12,8 @@ from op_cases import CASES, every_op
 
 import tinygrad_edu as tg
 
-NOT_IN_NUMPY = {
+SPELLED_OUT = {
+    "astype": lambda x, dtype: x.astype(dtype),  # np.astype refuses single numbers in NumPy 2.0
     "norm": np.linalg.norm,
     "relu": lambda x: np.maximum(x, 0),
     "softplus": lambda x: np.logaddexp(0, x),
@@ -28,7 +29,7 @@ class Reference:
     """The ops as NumPy and SciPy compute them."""
 
     def __getattr__(self, name):
-        return NOT_IN_NUMPY.get(name) or getattr(np, name)
+        return SPELLED_OUT.get(name) or getattr(np, name)
 
 
 class ThroughNumPy:
