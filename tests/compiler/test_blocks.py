@@ -67,6 +67,13 @@ def test_compiling_and_a_pass_need_under_a_tenth_of_the_data(name, data, mapped)
         assert_agree(found, expected)
 
 
+def test_whole_numbers_are_converted_a_cache_sized_block_at_a_time():
+    pixels = np.ones((20_000, 400), np.uint8)
+    program = tg.compile(lambda w, X: (X @ w).sum(), np.ones(400), pixels)
+    total, peak = with_peak(lambda: program(np.ones(400), pixels))
+    assert total == pixels.size and peak < 2 * blocks.BLOCK_BYTES
+
+
 def test_a_closed_over_file_is_not_copied(data, mapped):
     f = tg.grad(lambda w: np.sum(np.sin(mapped @ w)))
     found, peak = with_peak(lambda: tg.compile(f, W[:, 0])(W[:, 1]))

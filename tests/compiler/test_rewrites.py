@@ -75,7 +75,7 @@ FORMULAS = {
         *(lambda a, b: tg.logsumexp(a, 0), lambda a, b: np.linalg.norm(a), lambda a, b: a.mean(1)),
     ],
     "scale_after_summing": [
-        *(in_gradient(lambda a, b: (a[0] / 3) @ b.T), in_gradient(lambda a, b: b @ (7 * a[0]))),
+        *(in_gradient(lambda a, b: (a[0] / 3) @ b[0]), in_gradient(lambda a, b: b[0] @ (7 * a[0]))),
         in_gradient(lambda a, b: (-a).T.sum(0)),
     ],
     "squares_to_dot": [lambda a, b: (a[0] ** 2).sum()],
@@ -176,10 +176,10 @@ def many_terms(x, ops):
     return sum(np.log(1 + np.exp(x @ padded(step))) for step in range(ops // 5))
 
 
-@pytest.mark.parametrize("f", [chain, many_terms])
-def test_ten_times_the_ops_is_ten_times_the_work(f):
+@pytest.mark.parametrize("f, length", [(chain, 3), (many_terms, 70)])
+def test_ten_times_the_ops_is_ten_times_the_work(f, length):
     def compiling(ops):
         gradient = tg.grad(tg.stable(lambda x: f(x, ops)))
-        return calls_made(lambda: tg.compile(gradient, np.ones(70)).source)
+        return calls_made(lambda: tg.compile(gradient, np.ones(length)).source)
 
     assert compiling(10_000) < 11 * compiling(1_000)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import tinygrad_edu as tg
 from tinygrad_edu import losses
-from tinygrad_edu.compiler.blocks import blocked
+from tinygrad_edu.compiler.blocks import blocked, one_blas_thread
 from tinygrad_edu.compiler.emit import numpy_function
 from tinygrad_edu.compiler.graph import trace
 from tinygrad_edu.compiler.rewrites import REWRITES
@@ -254,4 +254,5 @@ def test_compile_splits_large_data_by_itself(name):
     f = tg.value_and_grad(LOSSES[name])
     program = tg.compile(f, *tree_map(np.zeros_like, arguments))
     assert program.backend == ("numpy in row blocks" if name in SUMS_OVER_ROWS else "numpy")
-    assert_agree(program(*arguments), f(*arguments))
+    with one_blas_thread():  # on a busy machine, BLAS's threads spend seconds waiting
+        assert_agree(program(*arguments), f(*arguments))

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.arrays import as_numbers
+from ..engine.dispatch import call_ufunc
 from ..engine.mode import current_mode, switched
 from ..engine.op import Op
 from ..engine.operators import Symbol
@@ -75,6 +76,12 @@ class Node(Symbol):
         if self.value is None:
             raise TraceError(NO_VALUE)
         return np.array(self.value, dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        # `logsumexp` starts its maximum at -inf, which matters only when there are no elements.
+        if ufunc is np.maximum and options.get("initial") == -np.inf and self.size:
+            del options["initial"]
+        return call_ufunc(ufunc, method, inputs, options)
 
     @property
     def data(self) -> np.ndarray:

@@ -78,10 +78,18 @@ def split_rows(graph: Graph) -> RowSplit | None:
         return None  # with as many columns as rows, there is no telling which is which
     totals = [x for x in steps if n not in x.shape]
     per_row = [x for x in dict.fromkeys(graph.outputs) if n in x.shape and x.op]
-    stored = [x for x in [*sliced, *steps] if n in x.shape and x.op is not transpose_op]
-    row_bytes = sum(x.size // n * x.dtype.itemsize for x in stored)
     shared = _without_rows(steps, n)
-    return RowSplit(graph, n, sliced, shared, guessed, totals, per_row, max(row_bytes, 1))
+    return RowSplit(
+        graph, n, sliced, shared, guessed, totals, per_row, _row_bytes(sliced, steps, n)
+    )
+
+
+def _row_bytes(sliced: list[Node], steps: list[Node], n: int) -> int:
+    stored = {(x, x.dtype) for x in [*sliced, *steps] if x.op is not transpose_op}
+    # A product first converts both sides to its own dtype: eight times the size, for 8-bit pixels.
+    products = [x for x in steps if x.op is ops.matmul]
+    stored |= {(side, x.dtype) for x in products for side in x.parents if side.dtype != x.dtype}
+    return max(1, sum(x.size // n * dtype.itemsize for x, dtype in stored if n in x.shape))
 
 
 def _is_mask_of_all_rows(x: Node, n: int) -> bool:
