@@ -3,6 +3,7 @@
     kernels.py      the three entry points, and the Python around each compiled function
     lower.py        which loops each op needs, and the loop over tiles of rows
     formulas.py     elementwise ops as formulas for one element
+    selections.py   slices and index arrays
     loops.py        the source being written: memory, loops and reductions
     values.py       arrays as formulas of their indices, so that a view costs nothing
     products.py     matrix products, a block of vector registers at a time

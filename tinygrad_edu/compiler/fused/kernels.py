@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from math import prod
 from typing import Any
 
 import numba
@@ -13,7 +14,7 @@ from ..graph import Graph, Node
 from ..rows import RowSplit
 from . import elementary, intrinsics, products
 from .formulas import cast
-from .loops import CACHE_LINE, round_up
+from .loops import CACHE_LINE, Code, round_up
 from .lower import Lowering, row_bytes, tile_length
 from .values import Shape, Unsupported, Value, in_memory, strides_for
 
@@ -154,6 +155,7 @@ def tiled(split: RowSplit) -> tuple[int, Kernel]:
             part = slice(start, start + step)
             data = _ready([x[part] for x in block], split.sliced)
             kernel(len(data[0]), *shared, *data, *[x[part] for x in per_row], *totals)
+            del data  # before the next piece is copied
         per_row = [np.moveaxis(y, 0, split.axis(x)) for x, y in zip(split.per_row, per_row)]
         return [*[x[()] for x in totals], *per_row]
 
@@ -183,19 +185,7 @@ def repeated(graph: Graph, settings: int) -> Callable[..., Any]:
     current = [code.copy(x, range(len(x.shape))) for x in state]
     gathered = [code.allocate(x.shape, x.dtype) for x in batch]
     with code.loop(steps) as step:
-        with code.loop(size) as line:
-            place = code.let("s", f"{step} * {size} + {line}")
-            row = code.let("s", f"checked({rows}[{place}], {count})")
-            # Shuffled rows are far apart, so the processor cannot guess which one comes next.
-            ahead = f"{place} + {min(PREFETCH_BYTES // bytes_a_row + 1, 32)}"
-            ahead = code.let("s", f"{rows}[minimum({ahead}, {steps} * {size} - 1)]")
-            for x, table, target in zip(batch, tables, gathered):
-                width = x.size // size
-                start = lambda array, row: f"moved({array.pointer}, {row} * {width})"  # noqa: B023
-                one = lambda *at: in_memory(code.let("t", start(*at)), (width,), x.dtype)  # noqa: B023
-                fetched = min(width * x.dtype.itemsize, PREFETCH_BYTES)
-                code.lines.append(f"prefetch({start(table, ahead)}, {fetched})")
-                code.assign(one(target, line), one(table, row))
+        _gather(code, tables, rows, step, gathered)
         now = [Value((), FLOAT, code.let("s", f"{x.pointer}[{step}]")) for x in schedules]
         now = [cast(value, x.dtype) for x, value in zip(numbers, now)]
         function.values |= dict(zip(graph.inputs, [*current, *now, *gathered]))
@@ -224,6 +214,26 @@ def repeated(graph: Graph, settings: int) -> Callable[..., Any]:
         return tuple(x if x.ndim else x[()] for x in state)
 
     return loop
+
+
+def _gather(code: Code, tables: list[Value], rows: str, step: str, batch: list[Value]) -> None:
+    """Copy the rows of one step into `batch`, and ask memory for some that come later.
+
+    Shuffled rows are far apart, so the processor cannot guess them by itself.
+    """
+    size, widths = batch[0].shape[0], [prod(x.shape[1:]) for x in batch]
+    sizes = [width * x.dtype.itemsize for x, width in zip(batch, widths)]
+    lead = min(PREFETCH_BYTES // sum(sizes) + 1, 32)
+    with code.loop(size) as line:
+        place = code.let("s", f"{step} * {size} + {line}")
+        row = code.let("s", f"checked({rows}[{place}], count)")
+        later = code.let("s", f"{rows}[minimum({place} + {lead}, steps * {size} - 1)]")
+        for table, x, width, needed in zip(tables, batch, widths, sizes):
+            ahead = f"moved({table.pointer}, {later} * {width})"
+            code.lines.append(f"prefetch({ahead}, {min(needed, PREFETCH_BYTES)})")
+            with code.loop(width) as i:
+                source = f"{table.pointer}[{row} * {width} + {i}]"
+                code.lines.append(f"{x.pointer}[{line} * {width} + {i}] = {source}")
 
 
 def _ready(arrays: Sequence[Any], nodes: Sequence[Node]) -> list[np.ndarray]:

@@ -13,7 +13,7 @@ from .values import Index, Shape, Unsupported, Value, in_memory, literal, long_a
 
 CACHE_LINE = 64
 STACK_BYTES = 128_000  # a small part of any thread's stack
-MOST_LOOPS = 120  # each takes some hundredths of a second to compile
+MOST_LOOPS = 120  # some five seconds of compiling
 
 
 class Code:
@@ -38,12 +38,11 @@ class Code:
     def allocate(self, shape: Shape, dtype: np.dtype, order: Sequence[int] | None = None) -> Value:
         """The stack is best, since LLVM then knows that nothing else points into the array."""
         name, size = self.name("t"), prod(shape)
-        room = round_up(size * dtype.itemsize, CACHE_LINE)
+        room, zero = round_up(size * dtype.itemsize, CACHE_LINE), literal(0, dtype).template
         if self.stack_bytes + room <= STACK_BYTES:
-            self.setup.append(f"{name} = on_stack({size:d}, {literal(0, dtype).template})")
+            self.setup.append(f"{name} = on_stack({size:d}, {zero})")
             self.stack_bytes += room
         else:
-            zero = literal(0, dtype).template
             self.setup.append(f"{name} = on_heap(heap, {self.heap_bytes}, {zero})")
             self.heap_bytes += room
         return in_memory(name, shape, dtype, strides_for(shape, order))
@@ -52,11 +51,14 @@ class Code:
         text = literal(number, fresh.dtype).template
         self.lines.append(f"fill({fresh.pointer}, {prod(fresh.shape):d}, {text})")
 
-    @contextmanager
-    def loop(self, *limits: object) -> Iterator[str]:
-        self.loop_count += 1
+    def count_loops(self, more: int) -> None:
+        self.loop_count += more
         if self.loop_count > MOST_LOOPS:
             raise Unsupported
+
+    @contextmanager
+    def loop(self, *limits: object) -> Iterator[str]:
+        self.count_loops(1)
         counter, outer, self.lines = self.name("i"), self.lines, []
         yield counter
         outer += [f"for {counter} in range({', '.join(map(str, limits))}):", *indented(self.lines)]

@@ -7,7 +7,6 @@ go on to the next.
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -18,7 +17,7 @@ from ...engine.ops import indexing, logic, reductions, shapes
 from ..emit import can_spell
 from ..graph import Graph, Node, needed
 from ..rows import RowSplit, split_rows
-from . import products
+from . import products, selections
 from .formulas import call, cast, elementwise
 from .loops import Code
 from .values import (
@@ -64,7 +63,6 @@ class Lowering:
         self.uses = Counter([*graph.outputs, *[p for x in graph.nodes for p in x.parents]])
         # Gradients of slices are added straight into one array, not each into zeros of its own.
         self.pieces = {x: piece for x in graph.nodes for piece in self._pieces_in(x)}
-        self._checked: dict[tuple[Value, int], Value] = {}
         self._lengths: dict[int, Rows] = {}  # these three are filled only inside a tile
         self._totals: set[Node] = set()
         self._upcoming: dict[Node, tuple[str, int]] = {}
@@ -86,7 +84,7 @@ class Lowering:
         """Write the loop over `count` rows, which fills `per_row` and gives the totals values."""
         code, length = self.code, Rows(tile_length(split))
         self.values |= {x: code.settled(self.values[x]) for x in split.shared}
-        outside, checked = dict(self.values), dict(self._checked)
+        outside = dict(self.values)
         nodes = needed([*split.totals, *split.per_row], [*split.shared, *split.sliced])
         self._lengths, self._totals, code.before_tiles = (
             {split.rows: length},
@@ -107,7 +105,7 @@ class Lowering:
             for x, whole in zip(split.per_row, per_row):
                 code.assign(tile(x, whole), self.values[x])
         self.values = outside | {x: self.values[x] for x in split.totals}
-        self._lengths, self._totals, code.before_tiles, self._checked = {}, set(), None, checked
+        self._lengths, self._totals, code.before_tiles = {}, set(), None
 
     def _plan_prefetch(self, split: RowSplit, nodes: list[Node], length: int) -> None:
         """Share out the fetching of the next tile of data among the products that read this one."""
@@ -155,15 +153,11 @@ class Lowering:
         if op is shapes.reshape_op:
             return self._reshaped(first, shape)
         if op is indexing.index_op:
-            return self._selected(first, x.inputs[1], x.inputs[2:])
+            return selections.index(code, first, self._key(x.inputs[1], x.inputs[2:]))
         if op is indexing.pick_op:
-            table, columns = code.stored(first), self._indices(inputs[1], first.shape[1])
-            return _looked_up(table.viewed(shape, [0]), [(columns, table.strides[1])])
+            return selections.pick(code, *inputs)
         if op is indexing.place_op:
-            column = lambda v: v.broadcast(shape[:1]).viewed((shape[0], 1), [0, None])
-            parts = column(self._indices(inputs[1], shape[1])), column(code.settled(first))
-            is_own = call(np.equal, parts[0], positions(shape, [1]))
-            return elementwise(ops.keep, [is_own, parts[1]], x.dtype)
+            return selections.place(code, first, inputs[1], shape)
         if op is shapes.join_op:
             result, axis = code.allocate(shape, x.dtype), inputs[2]
             for part, value in zip(
@@ -240,20 +234,12 @@ class Lowering:
             is_ours = self.uses[rest] == 1 and (rest.op is piece.op or rest in self.pieces)
             result = self.values[rest] if is_ours else self.code.copy(self.values[rest])
         values, _, key, *arrays = piece.inputs
-        self.code.add_to(self._selected(result, key, arrays), self.values[values])
+        places = selections.index(self.code, result, self._key(key, arrays))
+        self.code.add_to(places, self.values[values])
         return result
 
-    def _indices(self, x: Value, length: int) -> Value:
-        """`x` counted from the start. It is checked now, whether or not all of it is used."""
-        if x.dtype.kind == "b":
-            raise Unsupported
-        if (x, length) not in self._checked:
-            safe = formula(f"checked({{0}}, {length:d})", INTEGER, cast(x, INTEGER))
-            self._checked[x, length] = self.code.settled(safe)
-        return self._checked[x, length]
-
-    def _selected(self, x: Value, key: tuple[Any, ...], arrays: Sequence[Node]) -> Value:
-        """`x[key]` by NumPy's rules. If `x` is in memory, the result can be assigned to."""
+    def _key(self, key: tuple[Any, ...], arrays: Sequence[Node]) -> list[Any]:
+        """The index with Values in it. A constant mask stands for the places where it is true."""
         parts: list[Any] = []
         for part in indexing.filled(key, tuple(arrays)):
             if type(part) is not Node:
@@ -262,45 +248,7 @@ class Lowering:
                 parts += [self.constant(places) for places in np.nonzero(part.value)]
             else:
                 parts.append(self.values[part])
-        x = self.code.stored(x) if arrays else x
-        skipped = len(x.shape) - sum(part is not None and part is not ... for part in parts)
-        kept: list[int | None] = []
-        lookups, picks, axis, slot = [], [], 0, 0
-        for number, part in enumerate(parts if ... in parts else [*parts, ...]):
-            if part is None:
-                kept.append(None)
-            elif part is ...:
-                kept += range(axis, axis + skipped)
-                axis += skipped
-            elif isinstance(part, slice):
-                x, axis = x.sliced(axis, part), axis + 1
-                kept.append(axis - 1)
-            else:
-                if type(part) is Value:
-                    lookups.append((self._indices(part, x.shape[axis]), x.strides[axis]))
-                else:
-                    x = x.sliced(axis, slice(part, part + 1 or None))
-                picks.append(number)
-                axis, slot = axis + 1, len(kept)
-        shape = tuple(1 if axis is None else x.shape[axis] for axis in kept)
-        if not lookups:
-            return x.viewed(shape, kept)
-        # The index arrays' axes stand where those arrays stood, or first if they stood apart.
-        slot = slot if picks[-1] - picks[0] < len(picks) else 0
-        new = common_shape([indices for indices, _ in lookups])
-        shape = (*shape[:slot], *new, *shape[slot:])
-        own = [*[None] * slot, *range(len(new)), *[None] * (len(kept) - slot)]
-        lookups = [(v.broadcast(new).viewed(shape, own), stride) for v, stride in lookups]
-        return _looked_up(
-            x.viewed(shape, [*kept[:slot], *[None] * len(new), *kept[slot:]]), lookups
-        )
-
-
-def _looked_up(x: Value, lookups: Sequence[tuple[Value, int]]) -> Value:
-    """`x`, which is in memory, with each address moved on by some indices times their strides."""
-    start = replace(x, template="{}", pointer="")
-    steps = "".join(f" + {stride} * {{{n}}}" for n, (_, stride) in enumerate(lookups, 1))
-    return formula(f"{x.pointer}[{{0}}{steps}]", x.dtype, start, *[v for v, _ in lookups])
+        return parts
 
 
 def _can_lower(x: Node) -> bool:

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
-import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
@@ -23,6 +23,7 @@ HAS_AVX512 = binding.get_host_cpu_features().get("avx512f", False)
 VECTOR_BYTES, SUM_REGISTERS = (64, 24) if HAS_AVX512 else (32, 12)
 # BLAS also arranges its operands to suit each cache, which wins once all three sides are long.
 LONGEST_SHORT_SIDE = 128
+_int = cgutils.intp_t
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ def multiply(
     """Write `a @ b`, for matrices of floats, fetching the `upcoming` (pointer, bytes) meanwhile."""
     if min(*a.shape, b.shape[1]) > LONGEST_SHORT_SIDE:
         raise Unsupported
+    code.count_loops(3)
     a, b, lanes = code.stored(a), code.stored(b), VECTOR_BYTES // a.dtype.itemsize
     # The larger operand is read as it lies. The smaller one is copied, if another order suits.
     flipped = _is_larger(b.shape[1], a.shape[0])
@@ -217,8 +219,8 @@ class Blocks:
                 builder.store(builder.fadd(builder.load(cell), term, flags=["contract"]), cell)
         # Each round also asks for its share of the next tile, so memory works while we multiply.
         block = plan.height, plan.lanes if plan.by_dots else 1, plan.width
-        rounds = np.prod([-(-size // step) for size, step in zip(plan.sizes, block)])
-        share, ahead = int(-(-plan.prefetch_bytes // rounds)), builder.load(self.ahead)
+        rounds = prod([-(-size // step) for size, step in zip(plan.sizes, block)])
+        share, ahead = -(-plan.prefetch_bytes // rounds), builder.load(self.ahead)
         write_prefetch(builder, ahead, range(0, share, CACHE_LINE))
         builder.store(builder.gep(ahead, [_int(share)]), self.ahead)
 
@@ -244,9 +246,6 @@ class Blocks:
         if self.plan.adds:
             vector = builder.fadd(builder.load(place, align=1), vector)
         builder.store(vector, place, align=1)
-
-
-_int = cgutils.intp_t
 
 
 def _lanes(numbers: Any, kind: Any = cgutils.int32_t) -> Any:
