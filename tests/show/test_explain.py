@@ -153,8 +153,8 @@ def test_the_result_is_what_backward_finds(case, spelling):
     for p in parameters:
         numbers = re.findall(r"-?\d[\d.e+-]*", printed[f"∂loss/∂{p.name}"].split(",")[-1])
         numbers = [float(number) for number in numbers]
-        found = numbers if p.size <= 6 else [numbers[0], numbers[-1]]
-        expected = p.grad.ravel() if p.size <= 6 else [p.grad.min(), p.grad.max()]
+        found = numbers if p.size <= 9 else [numbers[0], numbers[-1]]
+        expected = p.grad.ravel() if p.size <= 9 else [p.grad.min(), p.grad.max()]
         np.testing.assert_allclose(found, expected, rtol=5e-4)  # four digits are printed
 
 
@@ -202,3 +202,24 @@ def test_text_needs_only_numpy():
         "sys.exit(bool({'graphviz', 'matplotlib', 'IPython'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+HEIGHTS = np.array([1.5, 1.8])
+
+
+def test_unnamed_values_take_the_names_of_local_and_global_variables():
+    slope = tg.Tensor(2.0, requires_grad=True)
+    found = rows(tg.explain((slope * HEIGHTS + np.ones(2)).sum()))
+    assert [row[2] for row in found[3:5]] == ["slope*HEIGHTS", "v1 + c1"]
+
+
+def test_a_local_rule_that_is_one_number_is_shown_as_one():
+    found = rows(tg.explain((parameter(2.0, "a") * parameter([1.0, 3.0], "w")).sum()))
+    assert ["v1 → w", "[1 1]", "×", "a = 2", "=", "[2 2]"] in found
+
+
+def test_a_mask_in_the_graph_of_a_gradient_shows_in_its_rule():
+    w = parameter([1.0, -2.0], "w")
+    slope = tg.grad(lambda a: tg.relu(a * w).sum())(2.0)
+    masked = [row for row in rows(tg.explain(slope)) if row[1:2] == ["[1 1]"]]
+    assert re.fullmatch(r"where\(c\d, 1, 0\) = \[1 0\]", masked[0][3])

@@ -209,7 +209,7 @@ def test_a_shared_part_is_written_once():
 @pytest.mark.parametrize(
     "step", [np.sin, lambda a: a + a, lambda a: 3 * a * a, lambda a: a / 3 + 1]
 )
-def test_a_long_formula_is_summarised(step):
+def test_a_long_chain_gives_a_formula_of_bounded_length(step):
     def chain(length):
         def f(a):
             for _ in range(length):
@@ -219,7 +219,17 @@ def test_a_long_formula_is_summarised(step):
         return f
 
     long = tg.formula(tg.grad(chain(400)), 0.5)
-    assert len(long.text) < 4000 and len(long.text.splitlines()) <= 31
+    assert len(long.text) < 10_000 and len(long.text.splitlines()) <= 101
+
+
+def test_the_middle_of_a_long_formula_is_counted():
+    def f(a):
+        for _ in range(500):
+            a = np.sin(a) * np.cos(a)
+        return a
+
+    lines = tg.formula(f, 0.5).text.splitlines()
+    assert len(lines) == 22 and re.fullmatch(r"# \.\.\. \d+ more lines", lines[10])
 
 
 def test_recording_stops_at_a_length_that_nobody_could_read():

@@ -80,7 +80,7 @@ def draw(loss: Any, gradient: Any = None) -> Drawing:
       n1 --> n2
       ...
     """
-    boxes, arrows = _layout(Working(loss, gradient, sys._getframe(1).f_locals))
+    boxes, arrows = _layout(Working(loss, gradient, sys._getframe(1)))
     dot = ["digraph {", '  bgcolor="white"; nodesep=0.3; ranksep=0.3']
     dot.append('  node [shape=box, fontname="Helvetica", fontsize=11, margin="0.15,0.08"]')
     mermaid = ["flowchart TB"]
@@ -94,6 +94,7 @@ def draw(loss: Any, gradient: Any = None) -> Drawing:
     mermaid += [f"  n{start} --> n{end}" for start, end in arrows]
     for kind, (fill, _, _) in LOOKS.items():
         mermaid.append(f"  classDef {kind} fill:{fill},stroke:#555555,color:#000000")
+    mermaid.append('  %%{init: {"flowchart": {"wrappingWidth": 600}}}%%')  # an array on one line
     return Drawing("\n".join([*dot, "}"]), "\n".join(mermaid))
 
 

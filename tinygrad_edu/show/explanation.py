@@ -8,9 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from ..compiler.rewrites import made_by
+from ..engine import ops
 from ..engine.backward import unbroadcast
 from ..engine.mode import current_mode, switched
 from ..engine.ops.indexing import index_op
+from ..engine.ops.shapes import broadcast_op
 from .formulas import record, write_out
 from .names import printable, shown
 from .tables import Row, Table
@@ -59,7 +62,7 @@ def explain(loss: Any, gradient: Any = None) -> Explanation:
     Result: the gradients
       ∂loss/∂x  =  7
     """
-    working = Working(loss, gradient, sys._getframe(1).f_locals)
+    working = Working(loss, gradient, sys._getframe(1))
     return Explanation([_forward(working), _backward(working), _result(working)])
 
 
@@ -114,35 +117,45 @@ def _chain_rule(working: Working, link: Link, step: str) -> list[Row]:
         dropped = np.isnan(g * slope) & (share == 0)
         multiplies = np.allclose(np.where(dropped, 0, g * slope), share, 1e-5, 0, equal_nan=True)
     if multiplies:
-        rule = _local_rule(working, link, None)
+        rule, is_single = _local_rule(working, link, None)
+        slope = slope.flat[0] if is_single and slope.size else slope
         is_number = re.fullmatch(r"-?[\d./]+(e[-+]\d+)?", rule)
         row = (step, shown(g), "×", rule if is_number else f"{rule} = {shown(slope)}")
         remarks += ["dropped elements get 0, whatever their slope"] if dropped.any() else []
     else:
         g_name = "g" if "g" not in working.names.taken else "(incoming)"
-        row = (step, f"{g_name} = {shown(g)}", "in", _local_rule(working, link, g_name))
+        row = (step, f"{g_name} = {shown(g)}", "in", _local_rule(working, link, g_name)[0])
     return [(*row, "=", shown(share)), *[("", f"({remark})", "", "") for remark in remarks]]
 
 
-def _local_rule(working: Working, link: Link, g_name: str | None) -> str:
-    """The op's own rule, traced and written out: for a gradient called `g_name`, or else for 1."""
+def _local_rule(working: Working, link: Link, g_name: str | None) -> tuple[str, bool]:
+    """The op's own rule, traced for a gradient called `g_name`, or else for ones.
+
+    The second result says whether that is a single number, the same for every element.
+    """
     node, keys = link.node, working.operands[link.node]
     named = {key: value for key, value in zip(keys, node._values) if key is not None}
 
     def rule(g: Any, out: Any, *symbols: Any) -> Any:
         symbol = dict(zip(named, symbols))
         inputs = [value if key is None else symbol[key] for key, value in zip(keys, node._values)]
-        with switched(in_rule=True, rewrite=None):
+        with switched(in_rule=True, rewrite=_keep_in_view):
             g = g if g_name else current_mode().tracer.constant(np.ones_like(link.g))
             return node._op.rules[link.position](g, out, *inputs)
 
     try:
         graph = record(rule, [link.g, node._value, *named.values()])
     except Exception:  # a user's rule may do anything, and its numbers are still worth showing
-        return f"the rule of {printable(node._op.name)}"
+        return f"the rule of {printable(node._op.name)}", False
     wishes = [g_name or "(incoming)", working.name[node], *[working.name[key] for key in named]]
     lines = write_out(graph, wishes, {}).text.split("\n")
-    return ", with ".join(line.removeprefix("# ") for line in lines[::-1])
+    is_single = made_by(graph.result, broadcast_op) and not graph.result.inputs[0].ndim
+    return ", with ".join(line.removeprefix("# ") for line in lines[::-1]), is_single
+
+
+def _keep_in_view(op: Any, inputs: tuple[Any, ...]) -> Any:
+    """A formula leaves out the careful walk's masks, but in a second derivative one is a step."""
+    return ops.where(*inputs, 0) if op is ops.keep else None
 
 
 def _result(working: Working) -> Table:

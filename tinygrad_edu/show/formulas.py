@@ -20,7 +20,8 @@ from .names import SMALL, Names, printable, shown
 from .notation import Latex, Plain, Term, array_op
 
 MOST_STEPS = 10_000
-MOST_LINES = 30
+MOST_LINES = 100  # of a longer formula, only the two ends are shown
+ENDS = 10
 LONGEST_REPEAT = 30  # characters; a longer part that is used twice gets a name and its own line
 LONGEST_PART = 80
 
@@ -31,6 +32,7 @@ class Formula:
 
     The text is Python with NumPy's names. Its last line is the result, and any lines before it
     define parts that are long or used twice. `constants` holds the arrays that it names.
+    Past 100 lines, a comment stands for the middle ones.
 
     >>> tg.formula(lambda x: np.exp(x) / 2, 1.0).latex
     '\\\\frac{\\\\mathrm{e}^{x}}{2}'
@@ -50,7 +52,8 @@ class Formula:
 def formula(f: Callable[..., Any], *args: Any) -> Formula:
     """What `f` computes for arguments shaped like `args`, simplified as a person would.
 
-    Values take the names of their Tensors, or else of the variables of `f`.
+    Values take the names of their Tensors, or else of the variables of `f`. Counts, such as the 4
+    rows below, are those of `args`. Like any algebra, this cancels `x/x` without asking about 0.
 
     >>> tg.formula(tg.grad(lambda x: x**2 + 5 * np.sin(x)), 1.0)
     2*x + 5*cos(x)
@@ -128,10 +131,9 @@ def write_out(graph: Graph, wishes: Sequence[Any], arrays: dict[str, np.ndarray]
             text.known[term], latex.known[term] = text.name(name), latex.name(name)
             lines.append((f"{name} = {written[0]}", f"{latex.show(term)} &= {written[1]}"))
     if len(lines) > MOST_LINES:
-        gap = f"... {len(lines) - MOST_LINES // 3 * 2:,} more lines"
-        lines[MOST_LINES // 3 : -MOST_LINES // 3] = [(f"# {gap}", "&" + latex.words(gap))]
+        gap = f"... {len(lines) - 2 * ENDS:,} more lines"
+        lines[ENDS:-ENDS] = [(f"# {gap}", "&" + latex.words(gap))]
 
-    result = _shortened(result)
     whole = latex.show(result)
     if lines:
         rows = r" \\ ".join([*(line for _, line in lines), "&" + whole])
@@ -146,17 +148,6 @@ def _needed(result: Any, made: list[Term]) -> tuple[list[Term], Counter[Term]]:
         if uses[term]:
             uses.update(x for x in flatten(term.inputs)[0] if isinstance(x, Term))
     return [term for term in made if uses[term]], uses
-
-
-def _shortened(result: Any) -> Any:
-    """The first items of each long list or dict of results."""
-    if isinstance(result, dict):
-        kept = {key: _shortened(result[key]) for key in list(result)[:MOST_LINES]}
-        return kept | {...: ...} if len(kept) < len(result) else kept
-    if isinstance(result, list | tuple):
-        items = [*map(_shortened, result[:MOST_LINES]), *[...] * (len(result) > MOST_LINES)]
-        return items if isinstance(result, list) else tuple(items)
-    return result
 
 
 def _argument_names(graph: Graph, args: Sequence[Any]) -> list[Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-SMALL = 6  # an array with more elements than this is summarised
+SMALL = 9  # an array with more elements than this is summarised
 
 
 class Names:

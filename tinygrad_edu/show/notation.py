@@ -26,6 +26,8 @@ class Term:
 # Not computed, only written: `array([a, b])`.
 array_op = Op("array", np.array, "array({0})")
 
+MOST_ITEMS = 30  # of a list or a dict
+
 LOOSE, SUM, MATRIX, PRODUCT, POWER, ATOM = range(6)
 Text = tuple[str, int]  # what is written, and how tightly it holds together
 
@@ -70,14 +72,14 @@ class Plain:
 
     def show(self, x: Any, needed: int = LOOSE) -> str:
         """A Term, a number or a setting, in brackets if it would otherwise fall apart."""
-        if isinstance(x, list | tuple):
-            inside = self.words(", ").join(map(self.show, x))
-            if isinstance(x, list):
-                return self.bracket(inside, "[]")
-            return self.bracket(inside + "," * (len(x) == 1))
-        if isinstance(x, dict):
-            items = [self.show(key) + self.words(": ") + self.show(x[key]) for key in x]
-            return self.bracket(self.words(", ").join(items), "{}")
+        if isinstance(x, list | tuple | dict):
+            items = [self.show(item) for item in list(x)[:MOST_ITEMS]]
+            if isinstance(x, dict):
+                items = [key + self.words(": ") + self.show(v) for key, v in zip(items, x.values())]
+            inside = self.words(", ").join(items + [self.words("...")] * (len(x) > MOST_ITEMS))
+            if isinstance(x, tuple):
+                return self.bracket(inside + "," * (len(x) == 1))
+            return self.bracket(inside, "[]" if isinstance(x, list) else "{}")
         if isinstance(x, Term):
             text, binding = self.known[x]
         elif isinstance(x, int | float | np.number) and not isinstance(x, bool):

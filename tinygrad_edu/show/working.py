@@ -1,7 +1,7 @@
 """One backward pass, kept for a reader: the names, the values and what flowed along each link."""
 
 from collections import Counter
-from collections.abc import Mapping
+from types import FrameType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,10 +29,10 @@ class Link(NamedTuple):
 class Working:
     """The engine's own walk over `loss`, watched. It writes to no `.grad`.
 
-    `variables` are the caller's, and name whatever has no name of its own.
+    The variables of the `caller` name whatever has no name of its own.
     """
 
-    def __init__(self, loss: Any, gradient: Any, variables: Mapping[str, Any]) -> None:
+    def __init__(self, loss: Any, gradient: Any, caller: FrameType) -> None:
         if not isinstance(loss, Tensor):
             raise TypeError(
                 f"expected a Tensor, but got a {type(loss).__name__}: compute the loss from "
@@ -58,13 +58,13 @@ class Working:
 
         with switched(rewrite=None):
             self.gradients = walk(loss, seed, nodes, watched)
-        pull.report(self.parameters)
-        self._name_everything(variables)
+        pull.report(self.parameters, self.gradients)
+        self._name_everything(caller)
 
-    def _name_everything(self, variables: Mapping[str, Any]) -> None:
+    def _name_everything(self, caller: FrameType) -> None:
+        variables = [*caller.f_locals.items(), *caller.f_globals.items()][::-1]  # the first wins
         # A notebook keeps its old results in _, _1 and so on, and those would say nothing.
-        chosen = [name for name in variables if name.isidentifier() and name[0] != "_"]
-        called = {id(variables[name]): name for name in reversed(chosen)}
+        called = {id(x): name for name, x in variables if name.isidentifier() and name[0] != "_"}
         self.names = Names()
         self.name: dict[Any, str] = {}
         self.operands: dict[Tensor, list[Any]] = {}  # of each step: a key of `name`, or None
