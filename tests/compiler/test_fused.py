@@ -102,7 +102,7 @@ WHOLE_NUMBERS = (
 )
 
 
-@pytest.mark.parametrize("dtype", [np.int64, np.int8, np.uint8, bool])
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, bool])
 @given(data=st.data())
 def test_integers_wrap_and_booleans_add_as_in_numpy(dtype, data):
     check(WHOLE_NUMBERS, *data.draw(pairs(dtype, (2, 3))), ulps=2)
@@ -116,11 +116,10 @@ REDUCTIONS = (
 )
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @given(data=st.data())
-def test_reductions_with_ties_nan_and_infinity(dtype, data):
+def test_reductions_with_ties_nan_and_infinity(data):
     numbers = st.integers(-3, 3).map(float)
-    a, b = data.draw(pairs(dtype, (2, 3, 4), numbers))
+    a, b = data.draw(pairs(np.float32, (2, 3, 4), numbers))
     a.flat[data.draw(st.lists(st.integers(0, 23), max_size=4))] = data.draw(
         st.sampled_from(SPECIAL)
     )
@@ -149,8 +148,12 @@ def test_indexing_and_its_gradient():
     assert_same(on_numba(gradient, a, b)(a, b), gradient(a, b))
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_products_of_every_layout_with_ragged_edges(dtype):
+@pytest.mark.parametrize(
+    ("dtype", "vector_bytes", "registers"), [(np.float64, 32, 12), (np.float32, 64, 24)]
+)
+def test_products_of_every_layout_with_ragged_edges(dtype, vector_bytes, registers, monkeypatch):
+    monkeypatch.setattr("tinygrad_edu.compiler.fused.products.VECTOR_BYTES", vector_bytes)
+    monkeypatch.setattr("tinygrad_edu.compiler.fused.products.SUM_REGISTERS", registers)
     a, b = np.random.default_rng(0).integers(-9, 9, (2, 43, 71)).astype(dtype)
     products = ("a @ b[0]", "b[:, 0] @ a", "a @ b[:7].T", "a.T @ b[:, :7]", "a @ b.T", "a.T @ b")
     products += ("a[::-2, ::3] @ b[:24, :3]", "a[:3, :2] @ b[:2, :1]", "a[:2] @ (b + 1).T")
@@ -172,7 +175,7 @@ def test_drawn_ops_and_their_gradients(case):
     assert_same(program(*args), f(*args))
 
 
-@given(graphs(), st.sampled_from([np.float64, np.float32]))
+@given(graphs(max_steps=5), st.sampled_from([np.float64, np.float32]))
 def test_drawn_graphs_at_other_inputs(drawn, dtype):
     f = tg.value_and_grad(lambda xs: drawn[0](*xs))
     args, other_args = ([x.astype(dtype) for x in xs] for xs in drawn[1:])

@@ -54,6 +54,7 @@ LOSSES = {
     "logistic": lambda p, X, y: tg.losses.binary_cross_entropy(score(p, X), y == 1),
     "softmax": lambda p, X, y: tg.losses.cross_entropy(scores(p, X), y),
     "weighted": lambda p, X, y: tg.losses.huber(score(p, X), y, weights=y + 1),
+    "sliced": lambda p, X, y: np.mean(np.diff(scores(p, X))[:, [1, 1, 0]] ** 2),
     "masked": lambda p, X, y: np.where(y > 0, score(p, X) ** 2, 0).mean(),
 }
 
@@ -83,7 +84,7 @@ def peak_bytes(f, *args):
 
 @pytest.fixture(
     scope="module",
-    params=[*[(name, np.float64) for name in LOSSES], ("softmax", np.float32)],
+    params=[(name, np.float32 if name == "softmax" else np.float64) for name in LOSSES],
     ids=lambda param: f"{param[0]}-{param[1].__name__}",
 )
 def back_ends(request):

@@ -104,7 +104,9 @@ class Lowering:
             self.nodes(nodes)
             for x, whole in zip(split.per_row, per_row):
                 code.assign(tile(x, whole), self.values[x])
-        self.values = outside | {x: self.values[x] for x in split.totals}
+        for x in {*nodes} - {*split.totals}:  # these held one tile only
+            self.values.pop(x, None)
+        self.values |= outside
         self._lengths, self._totals, code.before_tiles = {}, set(), None
 
     def _plan_prefetch(self, split: RowSplit, nodes: list[Node], length: int) -> None:
@@ -123,6 +125,8 @@ class Lowering:
         for x in nodes:
             if x not in waiting:
                 value = self._lower(x)
+                # A loop that mistook a tile's length would write outside its array.
+                assert [*map(str, value.shape)] == [*map(str, self._shape(x))]
                 is_fused = self.uses[x] == 1 and len(value.template) < LONGEST_FORMULA
                 self.values[x] = value if is_fused else self.code.settled(value)
 
@@ -227,7 +231,7 @@ class Lowering:
         """A scatter, or an array plus a scatter."""
         piece = self.pieces.get(x, x)
         if piece is x:
-            result = self.code.allocate(x.shape, x.dtype)
+            result = self.code.allocate(self._shape(x), x.dtype)
             self.code.fill(result, 0)
         else:
             (rest,) = [parent for parent in x.parents if parent is not piece]

@@ -11,15 +11,15 @@ from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 
 from .intrinsics import intrinsic, write_prefetch
 from .loops import CACHE_LINE, Code, round_up
 from .values import Rows, Unsupported, Value
 
-HAS_AVX512 = binding.get_host_cpu_features().get("avx512f", False)
+HAS_AVX512 = "+avx512f" in codegen.get_host_cpu_features()
 VECTOR_BYTES, SUM_REGISTERS = (64, 24) if HAS_AVX512 else (32, 12)
 # BLAS also arranges its operands to suit each cache, which wins once all three sides are long.
 LONGEST_SHORT_SIDE = 128
