@@ -19,6 +19,7 @@ LAYERS = [
     {"models"},
     {"training"},
     {"optim", "losses", "metrics", "preprocessing"},
+    {"moments", "tables"},
     {"show"},
     {"compiler"},
     {"engine"},

@@ -6,8 +6,9 @@
 3.0
 """
 
-from . import datasets, losses
-from .compiler.program import Program, compile
+from . import datasets, losses, metrics, models, optim, preprocessing
+from .compiler.program import Program
+from .compiler.program import compile as compile
 from .compiler.stable import stable
 from .engine import ops
 from .engine.gradcheck import gradcheck
@@ -18,3 +19,38 @@ from .engine.tensor import Tensor
 from .engine.transforms import grad, hessian, hvp, jacobian, value_and_grad
 from .errors import ConvergenceWarning, GradientWarning, ShapeError, TraceError
 from .show import draw, explain, formula
+from .training.history import History, Result, Snapshot
+from .training.minimize import minimize
+
+# The ops and `compile` are left out: `import *` must not hide Python's sum, max or compile.
+__all__ = [
+    "Tensor",
+    "no_grad",
+    "primitive",
+    "ops",
+    "grad",
+    "value_and_grad",
+    "jacobian",
+    "hessian",
+    "hvp",
+    "gradcheck",
+    "Program",
+    "stable",
+    "explain",
+    "formula",
+    "draw",
+    "minimize",
+    "Result",
+    "History",
+    "Snapshot",
+    "datasets",
+    "losses",
+    "metrics",
+    "models",
+    "optim",
+    "preprocessing",
+    "ConvergenceWarning",
+    "GradientWarning",
+    "ShapeError",
+    "TraceError",
+]

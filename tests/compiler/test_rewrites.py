@@ -84,7 +84,6 @@ FORMULAS = {
         lambda a, b: tg.losses.cross_entropy(a, labels(b)),
         tg.grad(lambda a, b: tg.losses.cross_entropy(a, labels(b), abs(b[:, 0]))),
     ],
-    "drop_careful_masks": [tg.grad(lambda a, b: np.where(b > 0, np.sin(a), 0).sum())],
 }
 tables = st.tuples(st.integers(2, 5), st.integers(2, 5))
 

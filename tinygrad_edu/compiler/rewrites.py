@@ -270,11 +270,6 @@ def reuse_softmax_work(x: Node) -> Any:
     return None
 
 
-def drop_careful_masks(x: Node) -> Any:
-    """The fast walk, for a caller who will run the careful one if a result is not finite."""
-    return x.inputs[1] if x.op is ops.keep else None
-
-
 def _as(a: Any, like: Node) -> Any:
     return a if type(a) is not Node or a.dtype == like.dtype else a.astype(like.dtype)
 

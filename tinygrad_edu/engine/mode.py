@@ -1,7 +1,7 @@
 """What the engine is doing right now. Each thread has its own mode."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
@@ -29,7 +29,8 @@ def switched(**changes: Any) -> Iterator[None]:
         _mode.reset(token)
 
 
-def no_grad() -> AbstractContextManager[None]:
+@contextmanager
+def no_grad() -> Iterator[None]:
     """Compute without recording, in this thread only. Also works as a decorator.
 
     >>> w = tg.Tensor(3.0, requires_grad=True)
@@ -37,4 +38,5 @@ def no_grad() -> AbstractContextManager[None]:
     ...     (w * w).requires_grad
     False
     """
-    return switched(recording=False)
+    with switched(recording=False):
+        yield

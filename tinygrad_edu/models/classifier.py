@@ -1,0 +1,117 @@
+"""What classifiers add to a Model: labels, probabilities, and noticing separable classes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .. import metrics
+from ..engine import ops
+from ..tables import Names, as_labels
+from .model import Model
+
+MOST_CLASSES = 2_000
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Classifier(Model):
+    """Its scores are one for each class, or a single one: the second class's less the first's."""
+
+    l2: float | None = None
+    typical_curvature: ClassVar[float] = 0.02
+    is_binary: ClassVar[bool] = False
+
+    def output(self, scores: np.ndarray) -> np.ndarray:
+        return self.classes_[_winners(scores)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each of `classes_`, for each row.
+
+        >>> model = tg.models.LogisticRegression().fit([0, 0, 0, 0, 1, 1], list("aaabab"))
+        >>> model.predict_proba([0]).round(2)
+        array([[0.75, 0.25]])
+        """
+        return self._for_rows(_probabilities, X)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The scores. With two classes it is one for each row, positive for the second class.
+
+        >>> tg.models.LogisticRegression().fit([0, 1], ["a", "b"]).decision_function([0, 1]) > 0
+        array([False,  True])
+        """
+        scores = self._for_rows(np.asarray, X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1:] == (2,) else scores
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return metrics.accuracy(y, self.predict(X), sample_weight)
+
+    @property
+    def coef_(self) -> np.ndarray:
+        return np.atleast_2d(super().coef_)
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        return np.atleast_1d(super().intercept_)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, Tags, TargetTags
+
+        kind = ClassifierTags(multi_class=not self.is_binary)
+        return Tags("classifier", TargetTags(required=True), classifier_tags=kind)
+
+    def _learn_layout(self, X: np.ndarray, names: Names, y: Any, classes: Any) -> None:
+        super()._learn_layout(X, names, y, classes)
+        found = np.unique(as_labels(y, "y") if classes is None else as_labels(classes, "classes"))
+        if len(found) < 2:
+            raise ValueError(
+                f"y has only one class, {found.tolist()}: pass rows of at least two, or give "
+                "partial_fit all the classes with classes=[...]"
+            )
+        if self.is_binary and len(found) > 2:
+            raise ValueError(
+                f"Only binary classification is supported. y has {len(found):,} classes: "
+                "use SoftmaxRegression"
+            )
+        if len(found) > MOST_CLASSES or (classes is None and 100 < len(found) > 0.9 * len(X)):
+            raise ValueError(
+                f"y has {len(found):,} classes in {len(X):,} rows, past the limit of "
+                f"{MOST_CLASSES:,} classes or nearly one for each row. If y is a quantity, use "
+                "LinearRegression; if it is an identifier, choose another column"
+            )
+        self.classes_ = found
+
+    def _targets(self, y: Any) -> np.ndarray:
+        labels = as_labels(y, "y")
+        if not hasattr(self, "classes_"):  # `loss`, before any fit
+            is_numbered = labels.dtype.kind in "biuf" and labels.min() >= 0
+            return labels.astype(int) if is_numbered else np.unique(labels, return_inverse=True)[1]
+        return metrics.class_numbers(labels, self.classes_, "y")
+
+    def _enough(self, y: np.ndarray, rounding: float) -> float:
+        # Without a penalty, the bowl can be as flat as the classes are well separated.
+        return max(rounding, 1e-10 if self.l2 == 0 else 1e-7)
+
+    def _lacks_optimum(self, run: Any, scores: Callable[[], np.ndarray], y: np.ndarray) -> str:
+        found = scores()
+        some = ""
+        if not (_winners(found) == y).all() or not found.any():
+            # Some classes may still be separable. Then some rows are fitted almost perfectly, and
+            # Newton's step stays long however small the gradient becomes.
+            if run.descent or self.row_loss(found, y).min() > 1e-6:
+                return ""
+            if np.abs(run.judge.parabola(run.point).step).max() < 1e-2:
+                return ""
+            some = "some of "
+        return (
+            f"{some}the classes are separable, so without a penalty there is no optimum: larger "
+            "weights always lower the loss. Leave out l2, or set it above 0"
+        )
+
+
+def _winners(scores: np.ndarray) -> np.ndarray:
+    return scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.intp)
+
+
+def _probabilities(scores: np.ndarray) -> np.ndarray:
+    return ops.softmax(scores if scores.ndim == 2 else np.array([0 * scores, scores]).T)

@@ -1,0 +1,181 @@
+"""Handing a model to the training loop. It works on a copy, so a failure changes nothing."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..errors import ConvergenceWarning, warn
+from ..moments import moments
+from ..optim import SGD, InverseTimeDecay
+from ..options import check_count, check_flag, check_number
+from ..preprocessing import polynomial_names, train_test_split
+from ..tables import as_table, as_weights, check_finite, check_lengths, check_same_order, is_on_disk
+from ..training.descent import Memory
+from ..training.history import Result
+from ..training.minimize import warn_if_unfinished
+from ..training.rates import measured_rate
+from ..training.settings import Settings
+from .precondition import MOST_WHITENED
+from .task import Rows, Task, default_l2
+
+if TYPE_CHECKING:
+    from .model import Model
+
+__all__ = ["fit", "partial_fit", "default_l2"]
+
+ONLINE_BATCH = 16
+
+
+def fit(model: Model, X: Any, y: Any, sample_weight: Any) -> None:
+    settings, draft = _settings(model), copy.copy(model)
+    rows = _rows(draft, X, y, sample_weight, is_new=True)
+    rows, held_out = _validation(draft, rows)
+    X, y, weights = rows
+    # L1 needs its axes as they are, and a mini-batch should not cost a matrix product.
+    whiten = Task.can_precondition(draft) and Task.is_linear(draft) and not model.l1
+    whiten = whiten and not model.batch_size and 0 < min(X.shape) <= MOST_WHITENED
+    seen = moments(X, weights, _feature_names(draft), pairs=whiten and X.shape[1] <= len(X))
+
+    task = Task(draft, settings, rows, seen, whiten)
+    run = task.run(held_out)
+    result = run.result()
+    if not model.l1 and model.l2 == 0 and result.status not in ("interrupted", "diverged"):
+        if reason := draft._lacks_optimum(run, lambda: draft.scores(result.params, X), y):
+            if result.status != "early_stopped":
+                result.status = "stalled"
+                result.message = f"stalled at step {result.steps}: {reason}"
+    if sum(np.size(part) for part in result.params.values()) <= 2:
+        result.loss_at = task.user_loss
+
+    draft._set_fit(result, dataclasses.replace(seen, covariance=None), None)
+    _adopt(model, draft, result)
+    warn_if_unfinished(result, settings)
+
+
+def partial_fit(model: Model, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
+    changes = {"epochs": 1, "max_steps": None, "gtol": 0, "patience": None}
+    if model.optimizer is None:
+        changes |= {"optimizer": SGD(), "batch_size": model.batch_size or ONLINE_BATCH}  # type: ignore[dict-item]
+    settings, draft = _settings(model, **changes), copy.copy(model)
+    if not settings.is_first_order:
+        raise ValueError(
+            f"{type(model.optimizer).__name__} would fit these rows alone and forget the earlier "
+            "ones: leave out optimizer, use tg.optim.SGD or Adam, or call fit on all the rows"
+        )
+    is_new = not model.__sklearn_is_fitted__()
+    if not is_new:
+        if model.degree != model._degree:
+            raise ValueError("degree has changed since the last fit: call fit to start again")
+        if classes is not None and set(classes) != set(getattr(model, "classes_", classes)):
+            raise ValueError("classes differ from those of the first call: call fit to start again")
+    rows = _rows(draft, X, y, sample_weight, is_new, classes)
+    if rows[2] is not None:  # a weight must mean the same in every call
+        rows = rows[0], rows[1], rows[2] * np.mean(np.asarray(sample_weight, float))
+    seen = moments(rows[0], names=_feature_names(draft))
+    seen = seen if is_new else model._seen.merged(seen)
+
+    memory = copy.copy(None if is_new else model._memory)
+    if memory is None or memory.optimizer != repr(dataclasses.replace(settings.optimizer, lr=None)):
+        memory = Memory(optimizer=repr(dataclasses.replace(settings.optimizer, lr=None)))
+        earlier_steps = 0 if is_new else model._seen.rows / ONLINE_BATCH
+        memory.decay = InverseTimeDecay((1 + earlier_steps / 100) ** -0.5, decay=0.01, power=0.5)
+    if settings.seed is not None and not isinstance(settings.seed, np.random.Generator):
+        settings.seed = [settings.seed, memory.steps]  # a new order at each call
+
+    task = Task(draft, settings, rows, seen, False, None if is_new else model.result_.params)
+    if settings.optimizer.lr is not None:
+        memory.rate = None
+    elif memory.rate is None or int(seen.rows).bit_length() > int(model._seen.rows).bit_length():
+        # Measured again whenever the rows seen have doubled, and at the blank start: a row that
+        # is already fitted well has no curvature, and would suggest a rate that wrecks the fit.
+        point = task.objective.at(task.blank)
+        batch = settings.batch_for(task.objective.data)
+        memory.rate = measured_rate(task.objective, point, settings.optimizer, batch)[0]
+    result = task.run(None, memory).result()
+    draft._set_fit(result, seen, memory)
+    _adopt(model, draft, result)
+
+
+def _settings(model: Model, **changes: Any) -> Settings:
+    check_number("l1", model.l1)
+    if model.l2 is not None:
+        check_number("l2", model.l2)
+    check_count("degree", model.degree, 0)
+    check_flag("fit_intercept", model.fit_intercept)
+    check_flag("precondition", model.precondition)
+    if not model.degree and not model.fit_intercept:
+        raise ValueError("degree=0 with fit_intercept=False leaves nothing to fit: change one")
+    options = {field.name: getattr(model, field.name) for field in dataclasses.fields(Settings)}
+    return Settings(**options | changes)
+
+
+def _rows(
+    model: Model, X: Any, y: Any, sample_weight: Any, is_new: bool, classes: Any = None
+) -> Rows:
+    """The features, targets and weights, checked against each other and any earlier fit."""
+    if y is None:
+        raise ValueError(
+            f"{type(model).__name__} requires y to be passed, but the target y is None: "
+            "call fit(X, y)"
+        )
+    check_same_order(X, y)
+    if is_new:
+        table, names = as_table(X)
+        model._learn_layout(table, names, y, classes)
+    else:
+        table = model._table(X)
+    targets, weights = model._targets(y), as_weights(sample_weight, len(table))
+    check_lengths(len(table), targets, "y")
+    if model.degree != 1:
+        check_finite(table, "X", model._names)
+    return model._features(table), targets, weights
+
+
+def _validation(model: Model, rows: Rows) -> tuple[Rows, Rows | None]:
+    """The rows to train on, and those to watch."""
+    validation = model.validation
+    if validation is None:
+        return rows, None
+    if isinstance(validation, tuple | list) and len(validation) == 2:
+        try:
+            held_out = _rows(model, *validation, None, is_new=False)  # type: ignore[call-arg, misc]
+            check_finite(held_out[0], "X", _feature_names(model))
+        except ValueError as error:
+            raise ValueError(f"in validation: {error}") from None
+        return rows, held_out
+    if not isinstance(validation, float) or not 0 < validation < 1:
+        raise ValueError("validation must be a pair (X, y), or a fraction of the rows such as 0.2")
+    X, y, weights = rows
+    if is_on_disk(X):
+        raise ValueError(
+            "holding out a fraction would copy this memory-mapped X: fit on X[:n], and pass "
+            "validation=(X[n:], y[n:])"
+        )
+    check_finite(X, "X", _feature_names(model))
+    parts = train_test_split(range(len(X)), test_size=validation, seed=model.seed)
+    some = lambda i: (X[i], y[i], None if weights is None else as_weights(weights[i], len(i)))
+    return some(parts[0]), some(parts[1])
+
+
+def _feature_names(model: Model) -> Any:
+    if model._degree == 1:
+        return model._names
+    return polynomial_names(column_names(model), model._degree)
+
+
+def column_names(model: Model) -> list[str]:
+    if model._names:
+        return [name if isinstance(name, str) else f"x{name}" for name in model._names]
+    return [f"x{j}" for j in range(model.n_features_in_)] if model.n_features_in_ > 1 else ["x"]
+
+
+def _adopt(model: Model, draft: Model, result: Result) -> None:
+    if result.status == "diverged":
+        raise RuntimeError(f"{type(model).__name__} was not fitted: it {result.message}")
+    vars(model).update(vars(draft))
+    if result.status == "interrupted":  # inside a search, nobody would look at `result_`
+        warn(f"the fit was {result.message}, and is unfinished", ConvergenceWarning)

@@ -1,0 +1,146 @@
+"""A model's objective on some rows, written in the variables that descent will use."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import losses
+from ..moments import Moments
+from ..optim import LBFGS
+from ..optim.problem import EPSILON
+from ..tables import is_on_disk
+from ..training.descent import Memory
+from ..training.layout import Layout
+from ..training.loop import Run
+from ..training.minimize import pull_of
+from ..training.objective import Objective
+from ..training.search import fallbacks
+from ..training.settings import Settings
+from ..training.staging import Stager
+from .precondition import Variables, standardising, unchanged, whitening
+
+if TYPE_CHECKING:
+    from .model import Model, Params
+
+Rows = tuple[np.ndarray, np.ndarray, Any]  # features, targets, and weights or None
+
+LARGEST_COPY = 2_000_000  # numbers. For more, changing the parameters is cheaper than the table
+
+
+def default_l2(variance: Any) -> Any:
+    """1e-4 on the weight of a standardised column, which is w times the standard deviation."""
+    return 1e-4 * variance
+
+
+class Task:
+    """`resume` holds parameters to go on from, in the user's units."""
+
+    def __init__(
+        self,
+        model: Model,
+        settings: Settings,
+        rows: Rows,
+        seen: Moments,
+        whiten: bool,
+        resume: Params | None = None,
+    ) -> None:
+        self.model, self.settings, self.rows, self.is_white = model, settings, rows, whiten
+        X, y, _ = rows
+        self.l2 = default_l2(seen.variance) if model.l2 is None else np.full(X.shape[1], model.l2)
+        self.variables = variables = self._choose_variables(seen)
+        self.is_changed = self.can_precondition(model)
+
+        # Scores are the same whether the table or the parameters are changed. The table is done
+        # once and loses no digits, but it is a copy, and suits only scores that are linear.
+        magnification = variables.magnification(seen)
+        is_delicate = magnification > 1e5 and self.is_linear(model) and self.is_changed
+        self.moves_table = self.is_changed and self.is_linear(model)
+        if X.size > LARGEST_COPY and (is_on_disk(X) or not is_delicate):
+            self.moves_table = False
+        self.centres_rows = is_delicate and not self.moves_table
+        self.rounding = 10 * EPSILON * (1 if is_delicate else magnification)
+        roots = np.sqrt(self.l2)
+        self.penalty = Variables(variables.centre, (roots * variables.T.T).T)
+
+        start = model.start(variables.size, y)
+        self.fixed = {} if model.fit_intercept else {"b": np.zeros_like(start["b"], float)[()]}
+        free = lambda params: {key: params[key] for key in start if key not in self.fixed}
+        self.layout = Layout(free(start), keep_float32=False)
+        self.blank = self.layout.start
+        if resume is not None:
+            self.layout = Layout(free(variables.from_user(resume)), keep_float32=False)
+
+        l1 = None
+        if model.l1:
+            each = variables.weights(np.full(start["w"].shape, float(model.l1)))
+            l1 = self.layout.penalties(dict.fromkeys(free(start), 0.0) | {"w": each})
+        self.is_ours = type(model).__module__ == f"{__package__}.linear"
+        self.stager = Stager(settings.backend, model.row_loss, trusted=self.is_ours)
+        loss = self._penalised_loss if self.l2.any() else self._mean_loss
+        data = self._data(rows)
+        self.objective = Objective(loss, self.layout, data, self.stager, l1, pull_of(settings))
+
+    @staticmethod
+    def can_precondition(model: Model) -> bool:
+        """Weight decay acts on whatever variables the optimizer sees, so it must see the user's."""
+        return model.precondition and not getattr(model.optimizer, "weight_decay", 0)
+
+    @staticmethod
+    def is_linear(model: Model) -> bool:
+        return type(model).scores.__module__ == f"{__package__}.model"
+
+    def run(self, held_out: Rows | None, memory: Memory | None = None) -> Run:
+        model, objective, validate = self.model, self.objective, None
+        if held_out is not None:
+            validate = Objective(
+                self._mean_loss, self.layout, self._data(held_out), self.stager
+            ).value
+        enough, methods = 0.0, []
+        # Our own losses are convex, and whitening has taken away the units.
+        if self.is_ours and self.is_white:
+            enough = model._enough(self.rows[1], self.rounding)
+            methods = [LBFGS(lr=1 / model.typical_curvature), *fallbacks(objective)]
+        options = {"present": self._present, "enough": enough, "methods": methods}
+        return Run(objective, self.settings, validate, memory=memory, **options)  # type: ignore[arg-type]
+
+    def user_loss(self, params: Params) -> float:
+        """The objective, at parameters in the user's units."""
+        w = np.asarray(params["w"])
+        penalty = (self.l2 * w.T**2).sum() + self.model.l1 * losses.l1(w)
+        return float(self.model._mean_loss(params, *self.rows) + penalty)
+
+    def _choose_variables(self, seen: Moments) -> Variables:
+        model, (X, _, weights) = self.model, self.rows
+        if not self.can_precondition(model):
+            return unchanged(X.shape[1])
+        ridge = 2 * self.l2 / model.typical_curvature
+        if self.is_white:
+            return whitening(X, weights, seen, ridge, model.fit_intercept)
+        scaled = standardising(seen, ridge, model.fit_intercept)
+        if self.is_linear(model):
+            return scaled
+        return Variables(scaled.centre, scaled.T + (scaled.T == 0))  # a constant may matter there
+
+    def _data(self, rows: Rows) -> list[np.ndarray]:
+        X, y, weights = rows
+        return [
+            self.variables.table(X) if self.moves_table else X,
+            y,
+            *[weights] * (weights is not None),
+        ]
+
+    def _mean_loss(self, params: Params, X: Any, *targets: Any) -> Any:
+        params, variables = params | self.fixed, self.variables
+        if self.centres_rows:
+            params, X = params | {"w": variables.weights(params["w"])}, X - variables.centre
+        elif self.is_changed and not self.moves_table:
+            params = variables.to_user(params)
+        return self.model._mean_loss(params, X, *targets)
+
+    def _penalised_loss(self, params: Params, *rows: Any) -> Any:
+        return self._mean_loss(params, *rows) + losses.l2(self.penalty.weights(params["w"]))
+
+    def _present(self, flat_vectors: np.ndarray) -> list[Params]:
+        return [self.variables.to_user(self.layout.params(w) | self.fixed) for w in flat_vectors]

@@ -1,0 +1,75 @@
+"""The means, variances and covariances of a table's columns, from one reading of it."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .compiler.blocks import in_parallel
+from .engine.arrays import is_finite
+from .tables import Names, check_finite
+
+BLOCK = 100_000  # numbers at a time: they stay in cache, and a memory map is never copied whole
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """`variance` is exactly 0 for a constant column."""
+
+    rows: float
+    mean: np.ndarray
+    variance: np.ndarray
+    covariance: np.ndarray | None = None
+
+    def merged(self, other: "Moments") -> "Moments":
+        """The moments of both tables together."""
+        rows = self.rows + other.rows
+        share, gap = other.rows / rows, other.mean - self.mean
+        variance = (1 - share) * (self.variance + share * gap**2) + share * other.variance
+        return Moments(rows, self.mean + share * gap, variance)
+
+
+def row_blocks(X: np.ndarray, least: int = 1) -> list[slice]:
+    length = max(least, BLOCK // max(X.shape[1], 1))
+    return [slice(start, start + length) for start in range(0, len(X), length)]
+
+
+@np.errstate(all="ignore")
+def moments(
+    X: np.ndarray, weights: Any = None, names: Names = None, pairs: bool = False
+) -> Moments:
+    """`weights` have a mean of 1. `pairs` asks for the covariance. Refuses NaN and infinity."""
+    # Measuring from one of the rows keeps the digits of a column such as 1e9 + noise.
+    origin = X[0 if weights is None else weights.argmax()].astype(float)
+
+    def add_up(blocks: list[slice]) -> Any:
+        first = second = 0.0
+        for rows in blocks:
+            offsets = X[rows] - origin
+            roots = np.ones(len(offsets)) if weights is None else np.sqrt(weights[rows])
+            if weights is not None:
+                offsets *= roots[:, None]
+            first += roots.dot(offsets)
+            second += offsets.T.dot(offsets) if pairs else np.einsum("ij,ij->j", offsets, offsets)
+        return first, second
+
+    blocks = row_blocks(X, X.shape[1] if pairs else 1)
+    if len(blocks) < 8:
+        first, second = add_up(blocks)
+    else:
+        sums = in_parallel(add_up, [blocks[start::8] for start in range(8)])
+        first, second = (functools.reduce(np.add, parts) for parts in zip(*sums))
+
+    shift = first / len(X)
+    covariance = second / len(X) - shift * shift[:, None] if pairs else None
+    variance = second / len(X) - shift**2 if covariance is None else covariance.diagonal()
+    if not is_finite(variance) or variance.min(initial=1) < 1e-290:
+        if not is_finite(variance):
+            check_finite(X, "X", names)
+        for j in np.flatnonzero(~np.isfinite(variance) | ((variance < 1e-290) & (shift != 0))):
+            raise ValueError(
+                f"column {names[j] if names else int(j)!r} of X is too large or too small to "
+                "square: rescale it to lie within 1e±140, or lower `degree`"
+            )
+    return Moments(len(X), origin + shift, variance, covariance)

@@ -1,0 +1,214 @@
+"""Data as people hold it (lists, arrays, pandas and polars) turned into plain arrays."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .engine.arrays import is_finite
+from .engine.tensor import Tensor
+
+Names = list[Any] | None
+
+
+def as_table(X: Any) -> tuple[np.ndarray, Names]:
+    """`X` with one row for each example, and its column names if it has any.
+
+    A flat `X` is one column. Missing values become NaN, for `check_finite` to find.
+    """
+    names = None
+    if hasattr(X, "tocsr"):
+        raise TypeError("X is a sparse matrix, and only dense ones are supported: pass X.toarray()")
+    if hasattr(X, "get_columns") or (hasattr(X, "items") and getattr(X, "ndim", 2) == 2):
+        pairs = list(X.items()) if hasattr(X, "items") else list(zip(X.columns, X.get_columns()))
+        names = [name for name, _ in pairs]
+        columns = [as_column(column, f"column {name!r} of X") for name, column in pairs]
+        if len({len(column) for column in columns}) > 1:
+            raise ValueError("the columns of X differ in length: give each one value for every row")
+        table = np.column_stack(columns) if columns else np.empty((len(X), 0))
+    else:
+        table = _as_array(X, "X")
+        if table.ndim == 1:
+            name = getattr(X, "name", None)
+            table, names = table[:, None], [name] if name and isinstance(name, str) else None
+        if table.ndim != 2:
+            raise ValueError(
+                f"X must be a table with one row for each example, but has shape {table.shape}: "
+                "write [[x]] for one number, and X.reshape(len(X), -1) for images"
+            )
+        if table.dtype.kind not in "biuf" and table.size:
+            columns = [as_column(column, f"column {j} of X") for j, column in enumerate(table.T)]
+            table = np.column_stack(columns)
+    if not len(table):
+        raise ValueError("X has no rows: pass at least one")
+    if not table.shape[1]:
+        raise ValueError(
+            f"X has 0 feature(s) (shape={table.shape}) while a minimum of 1 is required: "
+            "pass at least one column"
+        )
+    if table.dtype not in (np.float64, np.float32) and not is_on_disk(table):
+        table = table.astype(np.float64)
+    return table, names
+
+
+def as_column(values: Any, what: str) -> np.ndarray:
+    """One float64 for each row."""
+    column = _flat(values, what)
+    if column.dtype.kind == "O":
+        column = np.array([_as_number(x, what) for x in column], float)
+    if column.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: split {what} into real and imaginary parts")
+    if column.dtype.kind not in "biuf":
+        raise _not_numbers(what, column[0] if len(column) else "")
+    return column.astype(np.float64, copy=False)
+
+
+def as_labels(values: Any, what: str) -> np.ndarray:
+    """One class for each row: text, booleans or whole numbers."""
+    labels = _flat(values, what)
+    if labels.dtype.kind == "O":
+        for row, label in enumerate(items := labels.tolist()):
+            if _is_missing(label):
+                raise ValueError(f"{what} has no label in row {row}: drop that row, or fill it in")
+        is_text = {isinstance(label, str) for label in items}
+        if is_text == {True, False}:
+            raise ValueError(f"{what} mixes text with other labels: convert with .astype(str)")
+        labels = labels if is_text == {True} else np.array(items)
+    if labels.dtype.kind == "f":
+        check_finite(labels, what)
+    if labels.dtype.kind not in "biuUSfO" or (labels.dtype.kind == "f" and (labels % 1).any()):
+        raise ValueError(
+            f"Unknown label type: {what} holds continuous values, not classes. Use text or whole "
+            "numbers as labels, or LinearRegression to predict a quantity"
+        )
+    return labels
+
+
+def as_weights(values: Any, rows: int) -> np.ndarray | None:
+    """A weight for each row, with a mean of 1."""
+    if values is None:
+        return None
+    weights = as_column([values] * rows if isinstance(values, Real) else values, "sample_weight")
+    check_lengths(rows, weights, "sample_weight")
+    check_finite(weights, "sample_weight")
+    if weights.min() < 0 or not weights.any():
+        raise ValueError("sample_weight must be zero or more in each row, and not all zero")
+    weights = weights / weights.max()
+    return weights / weights.mean()
+
+
+def check_lengths(rows: int, column: np.ndarray, what: str, other: str = "X") -> None:
+    if len(column) != rows:
+        raise ValueError(
+            f"{other} has {rows:,} rows but {what} has {len(column):,}: pass one for each row"
+        )
+
+
+def check_same_order(X: Any, y: Any) -> None:
+    """pandas pairs rows by their index and NumPy by their position. Refuse if the two disagree."""
+    first, second = getattr(X, "index", None), getattr(y, "index", None)
+    if hasattr(first, "equals") and hasattr(second, "equals") and not first.equals(second):  # type: ignore[union-attr]
+        if len(X) == len(y) and X.index.is_unique and X.index.isin(y.index).all():
+            raise ValueError(
+                "X and y have the same index in different orders. To pair rows by index, pass "
+                "y.loc[X.index]; to pair them by position, pass y.to_numpy()"
+            )
+
+
+def check_finite(values: np.ndarray, what: str, names: Names = None) -> None:
+    """Refuse NaN and infinity, naming the first place. Reads a piece at a time."""
+    length = max(1, 1_000_000 * len(values) // max(values.size, 1))
+    for start in range(0, len(values), length):
+        if not is_finite(piece := values[start : start + length]):
+            row, *column = np.argwhere(~np.isfinite(piece))[0].tolist()
+            kind = "NaN (a missing value)" if np.isnan(piece[row, *column]) else "infinity"
+            if column:
+                what = f"column {names[column[0]] if names else column[0]!r} of {what}"
+            raise ValueError(
+                f"{what} has {kind} in row {start + row}: drop such rows, or fill them in"
+            )
+
+
+def in_order(
+    table: np.ndarray, names: Names, width: int, expected: Names, owner: str
+) -> np.ndarray:
+    """`table` with its columns as they were when `owner` was fitted."""
+    if names and expected and list(map(str, names)) != list(map(str, expected)):
+        given, wanted = list(map(str, names)), list(map(str, expected))
+        missing = [name for name in wanted if name not in set(given)]
+        unknown = [name for name in given if name not in set(wanted)]
+        if missing or unknown or len(set(given)) < len(given) or len(set(wanted)) < len(wanted):
+            faults = [f"lacks {_some(missing)}"] * bool(missing)
+            faults += [f"has the new {_some(unknown)}"] * bool(unknown)
+            raise ValueError(
+                f"X {' and '.join(faults) or 'repeats a column name'}: "
+                f"pass the columns that {owner} was fitted on, {_some(wanted)}"
+            )
+        return table[:, [given.index(name) for name in wanted]]
+    if table.shape[1] != width:
+        raise ValueError(
+            f"X has {table.shape[1]} features, but {owner} is expecting {width} features as input."
+            + (" Reshape your data: one row is written [[a, b, ...]]" * (table.shape[1] == 1))
+            + (" Pass the columns that it was fitted on" * (table.shape[1] > 1))
+        )
+    return table
+
+
+def is_on_disk(array: Any) -> bool:
+    """Whether `array` is a memory map, or a view of one."""
+    while isinstance(array, np.ndarray):
+        if isinstance(array, np.memmap) and array.filename is not None:
+            return True
+        array = array.base
+    return False
+
+
+def _some(names: Sequence[str]) -> str:
+    return repr(list(names[:10])) + " and more" * (len(names) > 10)
+
+
+def _as_array(values: Any, what: str) -> np.ndarray:
+    if isinstance(values, Tensor):
+        return values.numpy()
+    if isinstance(values, np.ndarray) and hasattr(values, "mask"):
+        return np.where(np.ma.getmaskarray(values), None, values)  # type: ignore[call-overload]
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"the rows of {what} differ in length: give each the same") from None
+    if array.dtype.kind == "U" and isinstance(values, list | tuple):
+        return np.array(values, object)  # NumPy would turn the numbers beside text into text
+    return array
+
+
+def _flat(values: Any, what: str) -> np.ndarray:
+    array = _as_array(values, what)
+    if array.ndim != 1 and array.shape[1:] != (1,):
+        raise ValueError(
+            f"{what} must hold one value for each row, but has shape {array.shape}: pass a single "
+            "column (for one-hot rows, their .argmax(axis=1))"
+        )
+    return array.reshape(-1)
+
+
+def _is_missing(x: Any) -> bool:
+    return x is None or type(x).__name__ == "NAType" or (isinstance(x, float) and x != x)
+
+
+def _as_number(x: Any, what: str) -> float:
+    if _is_missing(x):
+        return np.nan
+    if isinstance(x, Real | Decimal | np.bool_):
+        return float(x)
+    raise _not_numbers(what, x)
+
+
+def _not_numbers(what: str, example: Any) -> Exception:
+    if isinstance(example, str | bytes):
+        return ValueError(
+            f"{what} holds text, such as {str(example)[:40]!r}: drop it, convert it to numbers, or "
+            "give each category a column of its own (pandas.get_dummies)"
+        )
+    return ValueError(f"{what} holds {type(example).__name__} values: convert them to numbers")

@@ -1,0 +1,34 @@
+"""The progress bar of a long run."""
+
+import importlib.util
+import math
+import sys
+import time
+from typing import Any
+
+from ..errors import require
+
+PATIENCE = 2.0  # seconds before "auto" shows a bar
+
+
+class ProgressBar:
+    def __init__(self, wanted: bool | str, total: int | None) -> None:
+        self.total = total
+        self.bar: Any = None
+        self.is_optional = wanted == "auto"
+        self.due = time.monotonic() + (PATIENCE if self.is_optional else 0 if wanted else math.inf)
+
+    def show(self, steps: int, loss: float) -> None:
+        if self.bar is not None:
+            self.bar.set_postfix_str(f"loss {loss:.6g}", refresh=False)
+            self.bar.update(steps - self.bar.n)
+        elif time.monotonic() >= self.due:
+            self.due = math.inf
+            is_watched = "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())
+            if not self.is_optional or (is_watched and importlib.util.find_spec("tqdm")):
+                tqdm = require("tqdm", "plot").tqdm
+                self.bar = tqdm(total=self.total, initial=steps, unit="step")
+
+    def close(self) -> None:
+        if self.bar is not None:
+            self.bar.close()

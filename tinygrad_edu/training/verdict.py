@@ -1,0 +1,127 @@
+"""Putting the end of a run into words: its status, its cause and its cure."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..optim import SGD
+from .judge import NOISY
+from .rates import sharpest_curvature
+
+if TYPE_CHECKING:
+    from .loop import Run
+
+Verdict = tuple[str, str]
+
+RESCALE = "standardise the columns"
+NO_MINIMUM = (
+    "the loss keeps falling as the parameters grow, so it seems to have no minimum. Check its "
+    "sign, or add a penalty (separable classes need one)"
+)
+
+
+def converged(run: Run) -> Verdict:
+    reason = "no step nearby lowers the loss"
+    if run.settings.gtol and run.point.slope_norm < run.settings.gtol:
+        reason = f"the gradient's norm is under gtol={run.settings.gtol:g}"
+    elif run.judge.tolerance is NOISY:
+        reason = "the loss is as near its minimum as noisy batches allow"
+    return "converged", f"converged after {_steps(run.steps)}: {reason}"
+
+
+def saddle(run: Run) -> Verdict:
+    return "stalled", (
+        f"stalled at step {run.steps}: this is a maximum or a saddle, not a minimum. Start "
+        "somewhere else (at random, if all the parameters began equal), or leave out optimizer"
+    )
+
+
+def no_minimum(run: Run) -> Verdict:
+    return "diverged", f"diverged at step {run.steps}: {NO_MINIMUM}"
+
+
+def diverged(run: Run, step: int) -> Verdict:
+    cure = "the loss became NaN or infinite; "
+    if run.descent is None:
+        cure += "use Newton(damped=True), or start nearer the minimum"
+    elif (limit := _stable_rate(run)) is None:
+        cure += f"{RESCALE} or lower `lr`"
+    elif run.descent.rate(0) > limit:
+        cure = f"rates above {limit:.2g} are unstable here; {RESCALE} or lower `lr`"
+    else:
+        cure = f"the loss grows without bound, or left its domain; {RESCALE} or lower `lr`"
+    return "diverged", f"diverged at step {step}: {cure}"
+
+
+def stuck(run: Run) -> Verdict:
+    """The optimizer can go no further."""
+    judge, point = run.judge, run.point
+    if judge.is_minimum(point, at_end=True):
+        return converged(run)
+    if judge.is_saddle(point):
+        return saddle(run)
+    parabola = judge.parabola(point)
+    if run.descent is not None and point.slope_norm:
+        cause = f"the steps are too small to change the parameters. Raise `lr`, or {RESCALE}"
+    elif parabola.gain <= 1e-10 * judge.size_of_loss(point):
+        cause = (
+            "the loss is level here, but this is no minimum that can be confirmed. Start "
+            f"somewhere else, {RESCALE}, or add a penalty if the parameters keep growing"
+        )
+    else:
+        cause = (
+            "no step lowers the loss, though its gradient says that one should. If the loss is "
+            f"random or has jumps, use tg.optim.SGD or Adam; otherwise {RESCALE}"
+        )
+    return "stalled", f"stalled at step {run.steps}: {cause}"
+
+
+def out_of_steps(run: Run) -> Verdict:
+    settings, judge, point, start = run.settings, run.judge, run.point, run.start
+    is_sgd = isinstance(settings.optimizer, SGD)
+    if is_sgd and run.descent is not None and point.loss > start.loss:
+        if point.loss - start.loss > 10 * abs(start.loss) or not run.descent.batch_size:
+            if run.descent.rate(0) > (_stable_rate(run) or np.inf):
+                return diverged(run, run.steps)
+
+    stopped = f"stopped after {_steps(run.steps)}"
+    more = "raise `epochs`" if run.batch_size or settings.epochs else "raise `max_steps`"
+    if settings.gtol == 0:
+        return "max_steps", f"{stopped}, as asked"
+    # A user who set the budget is owed a quick return more than a diagnosis.
+    if settings.has_budget and run.objective.size * run.objective.numbers > 1_000_000:
+        return "max_steps", f"{stopped}, before a minimum was confirmed: {more} to go on"
+    if settings.gtol is None and judge.is_minimum(point, at_end=run.descent is not None):
+        return converged(run)
+
+    cause = f"the loss is still falling; {more}"
+    if run.descent is not None:
+        rate = float(run.descent.rate(run.descent.memory.steps))
+        sharpest = sharpest_curvature(run.objective, point, None)
+        step = judge.parabola(point).step
+        gentlest = abs(step @ run.objective.hvp(point.w, step)) / (step @ step or 1)
+        if is_sgd and sharpest and rate > (limit := settings.optimizer.stable_rate(sharpest)):
+            cause = f"it bounces, since rates above {limit:.2g} are unstable here; lower `lr`"
+        elif 0 < 1e3 * gentlest < sharpest:
+            cause = (
+                f"the loss is a narrow valley, {sharpest / gentlest:.1g} times more curved across "
+                f"than along, so descent crawls; {RESCALE}, or leave out optimizer"
+            )
+        elif run.has_risen:
+            cause = "it wanders around the minimum; lower `lr`, or give it a schedule"
+        elif settings.optimizer.lr is not None:
+            cause += " or `lr`"
+    return "max_steps", f"{stopped}, short of a minimum: {cause}"
+
+
+def _stable_rate(run: Run) -> float | None:
+    if not isinstance(run.settings.optimizer, SGD):
+        return None
+    curvature = sharpest_curvature(run.objective, run.start, run.batch_size) - run.objective.pull
+    return run.settings.optimizer.stable_rate(curvature) if curvature > 0 else None
+
+
+def _steps(count: int) -> str:
+    return f"{count:,} step{'s' * (count != 1)}"
