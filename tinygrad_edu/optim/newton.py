@@ -44,18 +44,25 @@ def _textbook(problem: Problem, point: Point) -> Iterator[Point]:
 
 
 def _trust_region(problem: Problem, point: Point) -> Iterator[Point]:
-    scale, radius = np.zeros_like(point.w), np.inf
+    """Step only as far as `radius`, which grows while the parabola keeps its promises."""
+    ruler, radius = Ruler(point, problem.hessian(point)), np.inf
     while True:
         hessian = problem.hessian(point)
-        # A parameter keeps its largest scale, so that it cannot run away over a plateau.
-        scale = np.maximum(scale, natural_scale(hessian))
-        parabola = Quadratic(point, hessian, scale, problem.l1)
-        if radius == np.inf and (parabola.flat.any() or parabola.curvatures[0] < 0):
-            radius = parabola.length(point.w) or abs(point.loss) ** 0.5 or 1.0
+        bowl = Quadratic(point, hessian, natural_scale(hessian), problem.l1)
+        is_bowl = bowl.curvatures[0] > 0 and not bowl.flat.any()
+        scale = ruler.scale(point, hessian)
+        if radius == np.inf and not is_bowl:
+            radius = 0.1 * len(scale) ** 0.5  # each parameter may change by a tenth
 
         for _ in range(60):
-            step = parabola.step_within(radius)
-            promised = parabola.gain_of(step)
+            parabola, step = bowl, bowl.step
+            length = float(np.linalg.norm(scale * step))
+            if problem.l1 is not None:
+                step = step * min(1, radius / (length or radius))
+            elif not is_bowl or length > radius:
+                parabola = Quadratic(point, hessian, scale, None)
+                step = parabola.step_within(radius)
+            length, promised = float(np.linalg.norm(scale * step)), parabola.gain_of(step)
             trial = problem.at(point.w + step)
             if not promised > point.rounding:
                 # The loss can no longer show progress, but the gradient still can.
@@ -65,13 +72,32 @@ def _trust_region(problem: Problem, point: Point) -> Iterator[Point]:
                 return
             kept = (point.loss - trial.loss) / promised
             if not kept > 0.25:
-                radius = parabola.length(step) / 4
+                radius = length / 4
             elif kept > 0.75:
-                radius = min(radius, 1e3 * parabola.length(step))
-                radius = max(radius, 2 * parabola.length(step))
+                radius = 2 * length
             if kept > 1e-4:
                 break
         else:
             return
         point = trial
         yield point
+
+
+class Ruler:
+    """Measures a step against the size of each parameter, so that units do not matter."""
+
+    def __init__(self, start: Point, hessian: np.ndarray) -> None:
+        self.sharpest = natural_scale(hessian)
+        # A parameter that starts at zero has no size yet: take the change that doubles the loss.
+        guess = _over(abs(start.loss) ** 0.5, self.sharpest)
+        self.least = np.where(start.w != 0, np.abs(start.w), np.where(guess > 0, guess, 1))
+
+    def scale(self, point: Point, hessian: np.ndarray) -> np.ndarray:
+        self.sharpest = np.maximum(self.sharpest, natural_scale(hessian))
+        sizes = np.maximum(self.least, np.abs(point.w))
+        # One that is tiny by chance must still be able to move.
+        return 1 / np.maximum(sizes, _over(1e-4 * (sizes * self.sharpest).max(), self.sharpest))
+
+
+def _over(a: float, b: np.ndarray) -> np.ndarray:
+    return a / np.where(b > 0, b, np.inf)

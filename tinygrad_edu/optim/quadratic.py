@@ -63,10 +63,9 @@ class Quadratic:
 
     def step_within(self, radius: float) -> np.ndarray:
         """The best step that is no longer than about `radius`."""
-        if self.l1 is not None:
-            return self.step * min(1, radius / (self.length(self.step) or radius))
         # Levenberg's damping: more curvature makes the step shorter, and turns it downhill.
-        bends = np.maximum(np.abs(self.curvatures), EPSILON * self.largest)
+        bends = self.curvatures - 2 * min(self.curvatures[0], 0)
+        bends = np.maximum(bends, EPSILON * self.largest)
         slopes = np.where(self.flat & (self.slopes**2 < 1e-20 * self._size()), 0, self.slopes)
         for _ in range(50):
             along = slopes / bends
