@@ -14,6 +14,7 @@ import numpy as np
 from .. import engine
 from . import diagnosis, guards
 from .arrays import is_finite
+from .mode import current_mode
 
 if TYPE_CHECKING:
     from .tensor import Tensor
@@ -63,7 +64,7 @@ class Pull:
 
     def report(self, targets: list[Tensor], gradients: dict[Tensor, Any]) -> None:
         """Warn if the gradient of any target is still NaN or infinite."""
-        for target in targets:
+        for target in targets if current_mode().warns else ():
             if target in self.culprits:
                 return diagnosis.warn_not_finite(self.culprits[target], target)
             if _is_spoiled(gradients.get(target)):

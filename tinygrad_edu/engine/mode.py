@@ -11,6 +11,7 @@ from typing import Any
 class Mode:
     recording: bool = True  # False inside `no_grad`
     in_rule: bool = False  # True while rules run on Tensors or Symbols
+    warns: bool = True  # False while `minimize` tries points that it may throw away
     rewrite: Callable[..., Any] | None = None  # set by `stable`: may answer in place of an op
     tracer: Any = None  # set by the compiler: runs ops on Symbols
 

@@ -32,11 +32,12 @@ class LBFGS(SecondOrder):
         if self.history_size is not None:
             check_count("history_size", self.history_size)
 
-    def memory(self, size: int) -> Any:
+    def memory(self, start: Point) -> Any:
+        size = len(start.w)
         return RecentSteps(size, self.history_size or min(100, max(10, 200_000 // size)))
 
     def path(self, problem: Problem, point: Point) -> Iterator[Point]:
-        memory, is_empty = self.memory(len(point.w)), True
+        memory, is_empty = self.memory(point), True
         while point.slope_norm > 0:
             if is_empty:  # without `lr`, aim for a loss of zero: a guess that needs no units
                 rate = self.lr or (abs(point.loss) or 1) / point.slope_norm / point.slope_norm
@@ -91,18 +92,20 @@ class RecentSteps:
 class BFGS(LBFGS):
     """BFGS that forgets nothing. It can follow a kink, such as a hinge loss has, to its bottom."""
 
-    def memory(self, size: int) -> Any:
-        return AllSteps()
+    def memory(self, start: Point) -> Any:
+        return AllSteps(start)
 
 
 class AllSteps:
     """The whole inverse Hessian H."""
 
-    H: Any = None
+    def __init__(self, start: Point) -> None:
+        # Each parameter may move as far as would cancel the loss at its present slope. That is
+        # generous, as it should be: the updates shrink H quickly but grow it slowly.
+        slopes = np.maximum(np.abs(start.slope), 1e-6 * start.slope_norm) + (not start.slope_norm)
+        self.H = np.diag((abs(start.loss) or 1) / slopes**2)
 
     def learn(self, s: np.ndarray, y: np.ndarray, sy: float) -> None:
-        if self.H is None:
-            self.H = np.eye(len(s)) * sy / y.dot(y)
         Hy = self.H.dot(y)
         half = np.outer(s, (1 + y.dot(Hy) / sy) / 2 * s - Hy) / sy
         self.H += half + half.T

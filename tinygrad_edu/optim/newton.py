@@ -46,7 +46,8 @@ def _textbook(problem: Problem, point: Point) -> Iterator[Point]:
 def _trust_region(problem: Problem, point: Point) -> Iterator[Point]:
     """Step only as far as `radius`, which grows while the parabola keeps its promises."""
     ruler, radius = Ruler(point, problem.hessian(point)), np.inf
-    while True:
+    kinks = 0
+    while kinks < 10:  # across kinks, a parabola can only crawl
         hessian = problem.hessian(point)
         bowl = Quadratic(point, hessian, natural_scale(hessian), problem.l1)
         is_bowl = bowl.curvatures[0] > 0 and not bowl.flat.any()
@@ -79,8 +80,12 @@ def _trust_region(problem: Problem, point: Point) -> Iterator[Point]:
                 break
         else:
             return
+        yield trial
+        # On a short, smooth step, the mean curvature accounts for how the gradient changed.
+        change = (trial.grad - point.grad) / scale
+        explained = (hessian + problem.hessian(trial)) @ step / 2 / scale
+        kinks += length < 0.1 and np.linalg.norm(change - explained) > np.linalg.norm(change) / 2
         point = trial
-        yield point
 
 
 class Ruler:

@@ -73,6 +73,8 @@ class Quadratic:
             if not length > 1.05 * radius:
                 break
             bends = bends + (length / radius - 1) / ((along / length) ** 2 @ (1 / bends))
+        if self.curvatures[0] < 0 and not self.flat[0] and abs(along[0]) < 1e-6 * length:
+            along[0] = length  # balanced on a ridge, the slope alone would never lead off it
         return -self.directions @ along
 
     def _size(self) -> float:

@@ -64,7 +64,7 @@ class Descent:
                 memory.decay = memory.decay or CosineDecay(1.0, self.budget)
         rng = np.random.default_rng(self.seed) if self.batch_size else None
         first, last, worst = memory.steps, memory.steps + self.budget, point.loss + abs(point.loss)
-        retries = 0
+        start, retries = point.loss, 0
 
         while memory.steps < last:
             before, w = (memory.steps, memory.state), point.w
@@ -79,6 +79,8 @@ class Descent:
             if memory.rate is not None and retries < 50:
                 if self.is_plain and memory.decay is None:
                     worst = point.loss + 1e4 * np.finfo(w.dtype).eps * abs(point.loss)
+                elif rng is not None:  # batches are noisy, so allow a small rise
+                    worst = point.loss + 0.1 * abs(point.loss) + 0.01 * abs(start - point.loss)
                 if not new.loss <= worst and (rng is None or not every_step):
                     # The curvature is sharper here than where it was measured: try again, slower.
                     memory.steps, memory.state = before

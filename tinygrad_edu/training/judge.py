@@ -5,10 +5,13 @@ that step is short beside the parameters, would gain little beside the loss, and
 downward direction leads anywhere lower.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
+from ..optim.lbfgs import BFGS
 from ..optim.problem import Point
 from ..optim.quadratic import Quadratic, natural_scale
 from .kinks import is_bottom_of_kink
@@ -27,7 +30,7 @@ class Tolerance:
 # Each is about what that kind of descent can reach in a reasonable time.
 SECOND_ORDER = Tolerance(step=1e-9, gain=1e-13)
 FIRST_ORDER = Tolerance(step=1e-6, gain=1e-10)
-ROUNDED = Tolerance(step=1e-5, gain=1e-8)  # when rounding error has ended a descent
+ROUNDED = Tolerance(step=1e-4, gain=1e-9)  # when rounding error has ended a descent
 SINGLE_PRECISION = Tolerance(step=1e-3, gain=1e-5)
 NOISY = Tolerance(step=3e-2, gain=1e-3)
 
@@ -41,6 +44,8 @@ class Judge:
         self.objective, self.tolerance, self.enough = objective, tolerance, enough
         self.start_w, self.start_loss = start.w, start.loss
         self.next_look = 0.0
+        self.has_run_away = False
+        self.lowest_seen = np.inf  # by `way_down`
         self._parabola: Quadratic | None = None
         self._verdict: tuple[object, bool] = None, False
 
@@ -65,31 +70,54 @@ class Judge:
         if point.slope_norm < self.enough:
             return True
         if not at_end:
-            return self.is_near(point, self.tolerance) and self.way_down(point) is None
+            return self.is_near(point, self.tolerance) and self._is_lowest(point)
         if self._verdict[0] is not point.slope:
             loose = max(self.tolerance, ROUNDED, key=lambda tolerance: tolerance.step)
-            if self.is_near(point, loose):
-                found = self.way_down(point) is None
-            else:
-                found = self.objective.size <= LARGEST_DENSE and is_bottom_of_kink(
-                    self.objective, point, self.sizes(point), loose.step / 10, loose.step / 10
-                )
+            found = self.is_near(point, loose) or self._is_on_kink(point, loose)
+            found = found and self._is_lowest(point)
             self._verdict = point.slope, found
         return self._verdict[1]
 
     def is_near(self, point: Point, tolerance: Tolerance) -> bool:
-        step = self.relative_step(point)
-        if step <= 100 * np.finfo(point.w.dtype).eps:
-            return True
-        gain = self.parabola(point).gain
-        return step <= tolerance.step and gain <= tolerance.gain * self.size_of_loss(point)
-
-    def relative_step(self, point: Point) -> float:
         parabola = self.parabola(point)
-        size = parabola.length(point.w) + parabola.length(point.w - self.start_w)
+        step, size = parabola.length(parabola.step), parabola.length(point.w)
+        if step <= 100 * np.finfo(point.w.dtype).eps * size:
+            return True
+        size += parabola.length(point.w - self.start_w)
         size += 1e-4 * abs(point.loss) ** 0.5  # for a minimum at zero, where the start was too
-        step = parabola.length(parabola.step)
-        return step / size if size else np.inf if step else 0.0
+        is_small = parabola.gain <= tolerance.gain * self.size_of_loss(point)
+        return is_small and step <= tolerance.step * size
+
+    def _is_lowest(self, point: Point) -> bool:
+        return self.way_down(point) is None and not self.runs_away(point, self.parabola(point).step)
+
+    def _is_on_kink(self, point: Point, tolerance: Tolerance) -> bool:
+        objective, small = self.objective, tolerance.step / 10
+        if objective.size > LARGEST_DENSE:
+            return False
+        if not is_bottom_of_kink(objective, point, self.sizes(point), small, small):
+            return False
+        # A crease may still slope gently along its length, and BFGS can follow one.
+        enough = point.loss - max(tolerance.gain, 1e-6) * self.size_of_loss(point)
+        onward = islice(BFGS().path(objective, point), 20 + 5 * objective.size)
+        return all(later.loss >= enough for later in onward)
+
+    def runs_away(self, point: Point, *directions: np.ndarray) -> bool:
+        """Whether the loss levels off for ever, as exp(-x) does: ahead along one of `directions`,
+        or along the way that the descent has come."""
+        for direction in (*directions, point.w - self.start_w):
+            along = self._line(point, direction)
+            if along is None or not along(1.0).slope @ direction < 0:
+                continue
+            low, high = point.loss - 1e-3 * self.size_of_loss(point), point.loss + point.rounding
+            if all(low <= along(far).loss <= high for far in (1.0, 5.0, 30.0, 1e4)):
+                # Level all the way back too, it would be a parameter with no effect.
+                lead = np.abs(direction / self.sizes(point)).argmax()
+                way_back = abs(point.w - self.start_w)[lead] / self.sizes(point)[lead]
+                if not along(-way_back).loss <= high + 1e-9 * self.size_of_loss(point):
+                    self.has_run_away = True
+                    return True
+        return False
 
     def is_saddle(self, point: Point) -> bool:
         """Whether the loss plainly curves downward in some direction, as it does at a maximum."""
@@ -100,21 +128,32 @@ class Judge:
         """A lower point, looked for along the directions where the parabola promises nothing."""
         parabola = self.parabola(point)
         unsure = parabola.flat | (parabola.curvatures < 0)
-        if not unsure.any():
-            return None
         candidates = parabola.directions[:, unsure]
-        mixed = candidates @ np.random.default_rng(0).normal(size=unsure.sum())
-        directions = [*candidates.T[:3], candidates @ parabola.slopes[unsure], mixed]
-        sizes, best = self.sizes(point), point
-        for direction in directions if unsure.sum() > 1 else directions[:1]:
-            if reach := np.abs(direction / sizes).max():
-                for length in (*PROBES, *np.negative(PROBES)):
-                    w = point.w + length / reach * direction
-                    trial = self.objective.at(w.astype(point.w.dtype))
+        directions = [*candidates.T[:3]]
+        if len(directions) > 1:
+            mixed = np.random.default_rng(0).normal(size=unsure.sum())
+            directions += [candidates @ parabola.slopes[unsure], candidates @ mixed]
+        best = point
+        for direction in directions:
+            if along := self._line(point, direction):
+                for trial in map(along, (*PROBES, *np.negative(PROBES))):
                     best = trial if trial.loss < best.loss else best
+        # Just past the parabola's bottom, a loss such as x³ goes on falling.
+        if (along := self._line(point, parabola.step)) and (trial := along(1e-3)).loss < best.loss:
+            best = trial
         worthwhile = max(self.tolerance.gain, ROUNDED.gain) * abs(point.loss)
         worthwhile += 1e-20 * abs(self.start_loss - point.loss)
-        return best if point.loss - best.loss > worthwhile else None
+        if not point.loss - best.loss > worthwhile:
+            return None
+        self.lowest_seen = best.loss
+        return best
+
+    def _line(self, point: Point, direction: np.ndarray) -> Callable[[float], Point] | None:
+        """Points along `direction`. A length of 1 changes some parameter by its own size."""
+        if not 0 < (reach := np.abs(direction / self.sizes(point)).max()) < np.inf:
+            return None
+        unit = (direction / reach).astype(point.w.dtype)
+        return lambda length: self.objective.at(point.w + float(length) * unit)
 
     def sizes(self, point: Point) -> np.ndarray:
         """A typical size for each parameter."""

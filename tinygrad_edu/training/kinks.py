@@ -14,18 +14,22 @@ def is_bottom_of_kink(
     objective: Objective, point: Point, sizes: np.ndarray, radius: float, tolerance: float
 ) -> bool:
     """Whether gradients within `radius` blend to nothing. Both are relative to `sizes`."""
+    hessian = objective.hessian(point)
     gradients, shares = (point.slope * sizes)[None].astype(float), np.ones(1)
     steepest = np.linalg.norm(gradients)
     for _ in range(10 * len(sizes) + 20):
         blend = shares @ gradients
         length = np.linalg.norm(blend)
-        if length <= tolerance * steepest:
+        if length <= tolerance * steepest < np.inf:
             return True
         # The blend says which way is down. Look there: either it is, or we meet a new gradient.
         w = point.w - radius * sizes * blend / length
         trial = objective.at(w.astype(point.w.dtype))
-        new = trial.slope * sizes
-        if not new @ blend < 0.99 * length**2:
+        bend = hessian @ (trial.w - point.w) * sizes
+        new = trial.slope * sizes - bend
+        if np.linalg.norm(new - point.slope * sizes) < np.linalg.norm(bend):
+            return False  # the gradient turned smoothly, where a kink would make it jump
+        if not (np.isfinite(trial.loss) and new @ blend < 0.99 * length**2):
             return False
         steepest = max(steepest, np.linalg.norm(new))
         gradients, shares = _shortest_blend(np.vstack([gradients, new]), np.append(shares, 0))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.mode import switched
 from ..optim import SGD, Newton
 from ..optim.problem import Point, SecondOrder
 from . import judge, verdict
@@ -71,7 +72,8 @@ class Run:
         self.latest: Progress = 0, self.start.w, self.start
         bar = ProgressBar(self.settings.progress, self.budget if self.descent else None)
         try:
-            status, message = self._descend(bar)
+            with switched(warns=False):  # nor does a bad gradient at a trial point deserve one
+                status, message = self._descend(bar)
         except KeyboardInterrupt:
             self._catch_up()
             status, message = "interrupted", f"interrupted at step {self.steps}"
@@ -107,6 +109,7 @@ class Run:
             bar.show(steps, self.point.loss)
             if point is not None:
                 if not math.isfinite(point.loss):
+                    self.objective.name_the_fault(w)
                     return verdict.diverged(self, steps)
                 before, self.steps = self.point, steps
                 self._record(point)
@@ -136,6 +139,8 @@ class Run:
             has_hessian = type(self.methods[0]) is Newton and self.steps > 0
             if self.judge.has_arrived(point, change, self.steps, has_hessian):
                 return verdict.converged(self)
+            if self.judge.has_run_away:
+                return verdict.levels_off(self)
         elif point.slope_norm < settings.gtol:
             if self.enough or not self.judge.is_saddle(point):
                 return verdict.converged(self)
@@ -159,9 +164,9 @@ class Run:
             return verdict.diverged(self, self.steps)
         if -rise > 1e30 * size > 0:
             return verdict.no_minimum(self)
-        if self.descent is None and 0 < point.loss < 1e-60 * start:
-            if self.judge.relative_step(point) > 1e-3:
-                return verdict.no_minimum(self)
+        if self.descent is None and not self.enough and 0 < point.loss < 1e-13 * start:
+            if self.judge.runs_away(point):
+                return verdict.levels_off(self)
         return None
 
     def _cannot_move(self, before: Point, point: Point) -> bool:
@@ -177,7 +182,8 @@ class Run:
         known = None if point is None else point.loss
         loss = lambda: self.objective.at(w).loss if known is None else known
         epoch = math.ceil(steps / self.per_epoch)
-        answer = callback(Snapshot(steps, epoch, self.present(w[None])[0], loss))
+        with switched(warns=True):
+            answer = callback(Snapshot(steps, epoch, self.present(w[None])[0], loss))
         if point is not None:
             self.objective.refresh(point)
         return isinstance(answer, bool | np.bool_) and bool(answer)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..compiler.stable import safe_spellings
 from ..engine.arrays import as_numbers, is_finite
-from ..engine.mode import no_grad
+from ..engine.mode import no_grad, switched
 from ..engine.operators import Symbol
 from ..engine.tensor import Tensor, node
 from ..engine.transforms import LARGEST_JACOBIAN, Call, hessian, hvp, single_number
@@ -85,6 +85,12 @@ class Objective:
                 "start where both are finite"
             )
         return point
+
+    def name_the_fault(self, w: np.ndarray) -> None:
+        """If the loss is finite at `w` but its gradient is not, have the engine name the op."""
+        if self.numbers <= LARGEST_EAGER:
+            with switched(warns=True):
+                self._flat_value_and_grad(w, *self.data)
 
     def refresh(self, point: Point) -> None:
         """Evaluate `point` again, because the loss may have been changed."""

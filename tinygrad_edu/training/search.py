@@ -32,11 +32,12 @@ def search(
             for point in method.path(objective, point):  # noqa: B020 (the path goes on from here)
                 steps += 1
                 yield steps, point.w, point
+                if judge.lowest_seen < point.loss:
+                    break
             if not getattr(method, "damped", True) or judge.is_minimum(point, at_end=True):
                 return
-            if lower := judge.way_down(point):  # off a saddle or a plateau
-                point, steps = lower, steps + 1
-                yield steps, point.w, point
-                break
+        if lower := judge.way_down(point):  # off a saddle or a plateau
+            point, steps = lower, steps + 1
+            yield steps, point.w, point
         if not before.loss - point.loss > 1e4 * point.rounding:
             return

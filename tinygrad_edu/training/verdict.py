@@ -16,10 +16,6 @@ if TYPE_CHECKING:
 Verdict = tuple[str, str]
 
 RESCALE = "standardise the columns"
-NO_MINIMUM = (
-    "the loss keeps falling as the parameters grow, so it seems to have no minimum. Check its "
-    "sign, or add a penalty (separable classes need one)"
-)
 
 
 def converged(run: Run) -> Verdict:
@@ -39,7 +35,18 @@ def saddle(run: Run) -> Verdict:
 
 
 def no_minimum(run: Run) -> Verdict:
-    return "diverged", f"diverged at step {run.steps}: {NO_MINIMUM}"
+    return "diverged", (
+        f"diverged at step {run.steps}: the loss falls without limit, so it has no minimum. "
+        "Check its sign, or add a penalty"
+    )
+
+
+def levels_off(run: Run) -> Verdict:
+    return "stalled", (
+        f"stalled at step {run.steps}: the loss levels off as the parameters grow without limit, "
+        "so there is no minimum this way. Add a penalty (separable classes need one), or start "
+        "somewhere else"
+    )
 
 
 def diverged(run: Run, step: int) -> Verdict:
@@ -63,17 +70,22 @@ def stuck(run: Run) -> Verdict:
     if judge.is_saddle(point):
         return saddle(run)
     parabola = judge.parabola(point)
-    if run.descent is not None and point.slope_norm:
+    if judge.has_run_away or judge.runs_away(point, parabola.step):
+        return levels_off(run)
+    if not getattr(run.settings.optimizer, "damped", True):
+        cause = "the loss has no curvature here for Newton's step to use. Leave out optimizer"
+    elif run.descent is not None and point.slope_norm:
         cause = f"the steps are too small to change the parameters. Raise `lr`, or {RESCALE}"
     elif parabola.gain <= 1e-10 * judge.size_of_loss(point):
         cause = (
             "the loss is level here, but this is no minimum that can be confirmed. Start "
-            f"somewhere else, {RESCALE}, or add a penalty if the parameters keep growing"
+            f"somewhere else, or {RESCALE}"
         )
     else:
         cause = (
             "no step lowers the loss, though its gradient says that one should. If the loss is "
-            f"random or has jumps, use tg.optim.SGD or Adam; otherwise {RESCALE}"
+            "random or has jumps, use tg.optim.SGD or Adam. If it is undefined just beyond here, "
+            f"fit the log of a parameter that must stay positive. Otherwise {RESCALE}"
         )
     return "stalled", f"stalled at step {run.steps}: {cause}"
 
@@ -110,7 +122,8 @@ def out_of_steps(run: Run) -> Verdict:
                 f"than along, so descent crawls; {RESCALE}, or leave out optimizer"
             )
         elif run.has_risen:
-            cause = "it wanders around the minimum; lower `lr`, or give it a schedule"
+            cure = "lower `lr`, or give it a schedule" if settings.optimizer.lr else more
+            cause = f"it wanders around the minimum; {cure}"
         elif settings.optimizer.lr is not None:
             cause += " or `lr`"
     return "max_steps", f"{stopped}, short of a minimum: {cause}"
