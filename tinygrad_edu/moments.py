@@ -15,19 +15,24 @@ BLOCK = 100_000  # numbers at a time: they stay in cache, and a memory map is ne
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """`variance` is exactly 0 for a constant column."""
+    """`weight` is that of all the rows together. `variance` is exactly 0 for a constant column."""
 
-    rows: float
+    rows: int
+    weight: float
     mean: np.ndarray
     variance: np.ndarray
     covariance: np.ndarray | None = None
 
     def merged(self, other: "Moments") -> "Moments":
         """The moments of both tables together."""
-        rows = self.rows + other.rows
-        share, gap = other.rows / rows, other.mean - self.mean
+        rows, weight = self.rows + other.rows, self.weight + other.weight
+        share, gap = other.weight / weight, other.mean - self.mean
         variance = (1 - share) * (self.variance + share * gap**2) + share * other.variance
-        return Moments(rows, self.mean + share * gap, variance)
+        covariance = None
+        if self.covariance is not None and other.covariance is not None:
+            covariance = (1 - share) * (self.covariance + share * np.outer(gap, gap))
+            covariance += share * other.covariance
+        return Moments(rows, weight, self.mean + share * gap, variance, covariance)
 
 
 def row_blocks(X: np.ndarray, least: int = 1) -> list[slice]:
@@ -72,4 +77,4 @@ def moments(
                 f"column {names[j] if names else int(j)!r} of X is too large or too small to "
                 "square: rescale it to lie within 1e±140, or lower `degree`"
             )
-    return Moments(len(X), origin + shift, variance, covariance)
+    return Moments(len(X), len(X), origin + shift, variance, covariance)

@@ -9,25 +9,29 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import ConvergenceWarning, warn
-from ..moments import moments
-from ..optim import SGD, InverseTimeDecay
+from ..moments import Moments, moments
 from ..options import check_count, check_flag, check_number
 from ..preprocessing import polynomial_names, train_test_split
-from ..tables import as_table, as_weights, check_finite, check_lengths, check_same_order, is_on_disk
-from ..training.descent import Memory
+from ..tables import (
+    as_column,
+    as_table,
+    as_weights,
+    check_finite,
+    check_lengths,
+    check_same_order,
+    is_on_disk,
+)
 from ..training.history import Result
 from ..training.minimize import warn_if_unfinished
-from ..training.rates import measured_rate
 from ..training.settings import Settings
+from . import online
 from .precondition import MOST_WHITENED
-from .task import Rows, Task, default_l2
+from .task import Rows, Task
 
 if TYPE_CHECKING:
     from .model import Model
 
-__all__ = ["fit", "partial_fit", "default_l2"]
-
-ONLINE_BATCH = 16
+ONE_EPOCH = {"epochs": 1, "max_steps": None, "gtol": 0, "patience": None}
 
 
 def fit(model: Model, X: Any, y: Any, sample_weight: Any) -> None:
@@ -38,7 +42,9 @@ def fit(model: Model, X: Any, y: Any, sample_weight: Any) -> None:
     # L1 needs its axes as they are, and a mini-batch should not cost a matrix product.
     whiten = Task.can_precondition(draft) and Task.is_linear(draft) and not model.l1
     whiten = whiten and not model.batch_size and 0 < min(X.shape) <= MOST_WHITENED
-    seen = moments(X, weights, _feature_names(draft), pairs=whiten and X.shape[1] <= len(X))
+    keeps_pairs = online.keeps_covariance(draft, X)
+    pairs = keeps_pairs or (whiten and X.shape[1] <= len(X))
+    seen = moments(X, weights, _feature_names(draft), pairs)
 
     task = Task(draft, settings, rows, seen, whiten)
     run = task.run(held_out)
@@ -51,53 +57,40 @@ def fit(model: Model, X: Any, y: Any, sample_weight: Any) -> None:
     if sum(np.size(part) for part in result.params.values()) <= 2:
         result.loss_at = task.user_loss
 
-    draft._set_fit(result, dataclasses.replace(seen, covariance=None), None)
+    seen = seen if keeps_pairs else dataclasses.replace(seen, covariance=None)
+    draft._set_fit(result, _weighed(seen, sample_weight), None)
     _adopt(model, draft, result)
     warn_if_unfinished(result, settings)
 
 
 def partial_fit(model: Model, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
-    changes = {"epochs": 1, "max_steps": None, "gtol": 0, "patience": None}
-    if model.optimizer is None:
-        changes |= {"optimizer": SGD(), "batch_size": model.batch_size or ONLINE_BATCH}  # type: ignore[dict-item]
-    settings, draft = _settings(model, **changes), copy.copy(model)
-    if not settings.is_first_order:
+    settings, draft = _settings(model, **ONE_EPOCH), copy.copy(model)
+    if settings.optimizer is not None and not settings.is_first_order:
         raise ValueError(
             f"{type(model.optimizer).__name__} would fit these rows alone and forget the earlier "
             "ones: leave out optimizer, use tg.optim.SGD or Adam, or call fit on all the rows"
         )
     is_new = not model.__sklearn_is_fitted__()
     if not is_new:
-        if model.degree != model._degree:
-            raise ValueError("degree has changed since the last fit: call fit to start again")
+        for name, value in (("degree", model._degree), ("fit_intercept", model._has_intercept)):
+            if getattr(model, name) != value:
+                raise ValueError(f"{name} has changed since the last fit: call fit to start again")
         if classes is not None and set(classes) != set(getattr(model, "classes_", classes)):
             raise ValueError("classes differ from those of the first call: call fit to start again")
-    rows = _rows(draft, X, y, sample_weight, is_new, classes)
-    if rows[2] is not None:  # a weight must mean the same in every call
-        rows = rows[0], rows[1], rows[2] * np.mean(np.asarray(sample_weight, float))
-    seen = moments(rows[0], names=_feature_names(draft))
-    seen = seen if is_new else model._seen.merged(seen)
-
-    memory = copy.copy(None if is_new else model._memory)
-    if memory is None or memory.optimizer != repr(dataclasses.replace(settings.optimizer, lr=None)):
-        memory = Memory(optimizer=repr(dataclasses.replace(settings.optimizer, lr=None)))
-        earlier_steps = 0 if is_new else model._seen.rows / ONLINE_BATCH
-        memory.decay = InverseTimeDecay((1 + earlier_steps / 100) ** -0.5, decay=0.01, power=0.5)
-    if settings.seed is not None and not isinstance(settings.seed, np.random.Generator):
-        settings.seed = [settings.seed, memory.steps]  # a new order at each call
-
-    task = Task(draft, settings, rows, seen, False, None if is_new else model.result_.params)
-    if settings.optimizer.lr is not None:
-        memory.rate = None
-    elif memory.rate is None or int(seen.rows).bit_length() > int(model._seen.rows).bit_length():
-        # Measured again whenever the rows seen have doubled, and at the blank start: a row that
-        # is already fitted well has no curvature, and would suggest a rate that wrecks the fit.
-        point = task.objective.at(task.blank)
-        batch = settings.batch_for(task.objective.data)
-        memory.rate = measured_rate(task.objective, point, settings.optimizer, batch)[0]
-    result = task.run(None, memory).result()
+    rows = X, _, weights = _rows(draft, X, y, sample_weight, is_new, classes)
+    these = moments(X, weights, _feature_names(draft), pairs=online.keeps_covariance(draft, X))
+    these = _weighed(these, sample_weight)
+    result, seen, memory = online.epoch(draft, settings, rows, these, is_new)
     draft._set_fit(result, seen, memory)
     _adopt(model, draft, result)
+
+
+def _weighed(seen: Moments, sample_weight: Any) -> Moments:
+    """A weight must mean the same in every call, so note the size that `as_weights` took away."""
+    if sample_weight is None:
+        return seen
+    mean = as_column(np.atleast_1d(sample_weight), "sample_weight").mean()
+    return dataclasses.replace(seen, weight=seen.rows * float(mean))
 
 
 def _settings(model: Model, **changes: Any) -> Settings:

@@ -18,6 +18,8 @@ class LinearRegression(Model):
     -33.7354 [0.5592]
     """
 
+    _is_least_squares = True
+
     def row_loss(self, scores: Any, y: Any) -> Any:
         return losses.half_mse(scores, y, reduce=False)
 

@@ -16,6 +16,7 @@ from ..training.descent import Memory
 from ..training.history import Result
 from . import fitting, saving, summary
 from .estimator import Estimator
+from .task import default_l2
 
 Params = dict[str, Any]
 
@@ -61,6 +62,7 @@ class Model(Estimator):
 
     # Roughly how curved `row_loss` is at a good fit. It tunes preconditioning, and so only speed.
     typical_curvature: ClassVar[float] = 1.0
+    _is_least_squares: ClassVar[bool] = False
 
     # What a model is.
 
@@ -95,10 +97,12 @@ class Model(Estimator):
         """One epoch over these rows, going on from the present fit: online learning.
 
         Without an `optimizer` it is SGD on batches of 16, at a measured rate that slowly falls.
+        `LinearRegression` does better if it has no `l1` and up to 200 features: one step a call
+        keeps it at the best fit to all the rows so far, in whatever order they come.
         Give a classifier all its `classes` in the first call, if some are not in that `y`.
 
         >>> model = tg.models.LinearRegression()
-        >>> for x in np.tile([1.0, 2.0, 3.0], 30):
+        >>> for x in [1.0, 2.0, 3.0]:
         ...     model = model.partial_fit([x], [2 * x + 1])
         >>> model.coef_.round(3)
         array([2.])
@@ -140,7 +144,7 @@ class Model(Estimator):
         X = polynomial_features(X, self.degree) if self.degree != 1 or X.ndim == 1 else X
         l2 = self.l2
         if l2 is None:
-            l2 = fitting.default_l2(self._seen.variance if is_fitted else X.var(axis=0))
+            l2 = default_l2(self._seen.variance if is_fitted else X.var(axis=0))
         value = self._mean_loss(params, X, y, sample_weight) + (l2 * params["w"].T ** 2).sum()
         return value + self.l1 * losses.l1(params["w"]) if self.l1 else value
 
@@ -196,6 +200,7 @@ class Model(Estimator):
     def _learn_layout(self, X: np.ndarray, names: Names, y: Any, classes: Any) -> None:
         """Note what later calls must agree with."""
         self.n_features_in_, self._names, self._degree = X.shape[1], names, self.degree
+        self._has_intercept = self.fit_intercept
         self._target_name = name if isinstance(name := getattr(y, "name", None), str) else ""
 
     def _targets(self, y: Any) -> np.ndarray:

@@ -29,6 +29,7 @@ FITTED = {
     "column_names": "_names",
     "target_name": "_target_name",
     "degree": "_degree",
+    "has_intercept": "_has_intercept",
     "moments": "_seen",
     "memory": "_memory",
 }

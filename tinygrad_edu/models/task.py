@@ -76,7 +76,7 @@ class Task:
         if model.l1:
             each = variables.weights(np.full(start["w"].shape, float(model.l1)))
             l1 = self.layout.penalties(dict.fromkeys(free(start), 0.0) | {"w": each})
-        self.is_ours = type(model).__module__ == f"{__package__}.linear"
+        self.is_ours = self.is_built_in(model)
         self.stager = Stager(settings.backend, model.row_loss, trusted=self.is_ours)
         loss = self._penalised_loss if self.l2.any() else self._mean_loss
         data = self._data(rows)
@@ -86,6 +86,10 @@ class Task:
     def can_precondition(model: Model) -> bool:
         """Weight decay acts on whatever variables the optimizer sees, so it must see the user's."""
         return model.precondition and not getattr(model.optimizer, "weight_decay", 0)
+
+    @staticmethod
+    def is_built_in(model: Model) -> bool:
+        return type(model).__module__ == f"{__package__}.linear"
 
     @staticmethod
     def is_linear(model: Model) -> bool:
