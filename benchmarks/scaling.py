@@ -1,0 +1,91 @@
+"""Peak memory of a compiled pass, and how time grows with the rows and with the ops."""
+
+import tracemalloc
+
+import numpy as np
+
+import tinygrad_edu as tg
+
+from . import ours
+from .problems import problem
+from .report import duration, line, table, verdict
+from .timing import Entry, equal, race
+
+SHAPES = [("linear", 1_000_000, 50), ("logistic", 1_000_000, 50), ("softmax", 60_000, 784, 10)]
+
+
+def memory() -> None:
+    note = (
+        "The peak that `tracemalloc` sees during one pass after the first. It counts the arrays "
+        "of NumPy and Numba on all threads, but not the fixed buffers of BLAS."
+    )
+    columns = ["Input", "Ours", "Data", "Peak extra", "Share", "Target"]
+    table("Memory of a compiled pass", note, *columns)
+    for shape in [*SHAPES, ("logistic", 3_000_000, 8)]:
+        p = problem(*shape)
+        size = p.X.nbytes + p.y.nbytes
+        for backend in ours.BACKENDS:
+            entry = ours.compiled(p, backend)
+            entry.call()
+            tracemalloc.start()
+            entry.result = entry.call()
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            _agree_with_eager([entry], p)
+            cells = [f"{size / 1e6:.0f} MB", f"{peak / 1e6:.2f} MB", f"{peak / size:.2%}"]
+            line(p.label, entry.name, *cells, verdict("under 10%", peak < size / 10))
+
+
+def growth() -> None:
+    note = "Both numbers of rows are meant to be out of cache: about 160 MB and 1.6 GB."
+    table("Growth", note, "Work", "Ours", "Time", "At ten times", "Factor", "Target")
+    for kind, rows, *rest in [("logistic", 400_000, 50), ("softmax", 200_000, 100, 10)]:
+        _more_rows(problem(kind, 10 * rows, *rest), rows)
+    ways = {
+        "eager": lambda f: tg.grad(f)(0.5),
+        "compile and run, NumPy": lambda f: tg.compile(tg.grad(f), 0.5, backend="numpy")(0.5),
+    }
+    for (name, way), ops in zip(ways.items(), [3_000, 900]):
+        _more_ops(name, way, ops)
+
+
+def _more_rows(large, rows: int) -> None:
+    pair = large._replace(X=large.X[:rows], y=large.y[:rows]), large
+
+    def check(entries, _):
+        for entry, p in zip(entries, pair):
+            _agree_with_eager([entry], p)
+
+    for backend in ours.BACKENDS:
+        entries = [ours.compiled(p, backend) for p in pair]
+        _compare(pair[0].label, entries, check)
+
+
+def _more_ops(name: str, way, ops: int) -> None:
+    def chain(x, links):
+        for _ in range(links):
+            x = x + 0.001 * np.sin(x)
+        return x
+
+    counts = ops // 3, 10 * ops // 3
+    entries = [Entry(name, lambda n=n: way(lambda x: chain(x, n))) for n in counts]
+
+    def check(entries, _):
+        for entry, links in zip(entries, counts):
+            slope = chain(0.5 + 1e-30j, links).imag / 1e-30  # the complex step, exact to rounding
+            np.testing.assert_allclose(entry.result, slope, rtol=1e-9)
+
+    _compare(f"gradient of a chain of {ops:,} ops", entries, check)
+
+
+def _compare(label: str, entries: list[Entry], check) -> None:
+    race(entries, [], check)
+    small, large = (entry.seconds for entry in entries)
+    target = verdict("at most 12×", large <= 12 * small)
+    line(label, entries[0].name, duration(small), duration(large), f"{large / small:.1f}×", target)
+
+
+def _agree_with_eager(entries: list[Entry], p) -> None:
+    eager = ours.eager(p, wrapped=False)
+    eager.result = eager.call()
+    equal()(entries, [eager])
