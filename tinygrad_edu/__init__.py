@@ -6,7 +6,7 @@
 3.0
 """
 
-from . import datasets, losses, metrics, models, optim, preprocessing
+from . import datasets, losses, metrics, models, optim, plot, preprocessing
 from .compiler.program import Program
 from .compiler.program import compile as compile
 from .compiler.stable import stable
@@ -48,6 +48,7 @@ __all__ = [
     "metrics",
     "models",
     "optim",
+    "plot",
     "preprocessing",
     "ConvergenceWarning",
     "GradientWarning",
