@@ -10,6 +10,7 @@ import importlib
 import re
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
@@ -46,6 +47,7 @@ def test_code_prints_what_the_page_shows(page, tmp_path, monkeypatch, capsys):
         printed, shown = capsys.readouterr().out.rstrip(), (example[2] or "").rstrip()
         matches = doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS)
         assert matches, f"{page.name}, line {line}, shows\n{shown}\nbut prints\n{printed}"
+    plt.close("all")
 
 
 def anchors(page):
