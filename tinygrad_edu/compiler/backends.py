@@ -29,7 +29,9 @@ def has_numba() -> bool:
 
 def tuned_function(graph: Graph, backend: str) -> tuple[Kernel | None, str]:
     """A function from the flat inputs to the flat outputs, and its name; None for plain NumPy."""
-    is_large = sum(x.size for x in [*graph.inputs, *graph.nodes]) * 8 > SMALLEST_SPLIT
+    sizes = [x.size for x in [*graph.inputs, *graph.nodes]]
+    # A long chain of small arrays adds up too, but never leaves the cache.
+    is_large = sum(sizes) * 8 > SMALLEST_SPLIT and max(sizes) * 8 > SMALLEST_SPLIT / 16
     split = split_rows(graph) if is_large else None
     if split is not None and (split.rows * split.row_bytes < SMALLEST_SPLIT or split.rows < 64):
         split = None

@@ -101,7 +101,8 @@ class Ruler:
         self.sharpest = np.maximum(self.sharpest, natural_scale(hessian))
         sizes = np.maximum(self.least, np.abs(point.w))
         # One that is tiny by chance must still be able to move.
-        return 1 / np.maximum(sizes, _over(1e-4 * (sizes * self.sharpest).max(), self.sharpest))
+        floor = _over(1e-4 * (sizes * self.sharpest).max(), self.sharpest)
+        return 1 / np.maximum(sizes, np.minimum(floor, max(sizes.max(), 1)))
 
 
 def _over(a: float, b: np.ndarray) -> np.ndarray:

@@ -10,7 +10,10 @@ from .sparse import lasso_step
 
 def natural_scale(hessian: np.ndarray) -> np.ndarray:
     """For each parameter, a factor that gives it curvature 1. This is what takes units away."""
-    return np.sqrt(np.abs(hessian.diagonal()))
+    own = np.sqrt(np.abs(hessian.diagonal()))
+    # At a saddle, one may have next to no curvature of its own, yet be coupled to a stronger one.
+    stronger = np.where((own >= own[:, None]) & (own > 0), own, np.inf)
+    return (np.abs(hessian) / stronger).max(axis=1)
 
 
 class Quadratic:
@@ -24,7 +27,8 @@ class Quadratic:
         self, point: Point, hessian: np.ndarray, scale: np.ndarray, l1: Any, basis: Any = None
     ) -> None:
         self.point, self.l1 = point, l1
-        self.scale = np.where(scale > 0, scale, 1)
+        self.has_scale = scale > 0
+        self.scale = np.where(self.has_scale, scale, 1)
         if basis is None:
             self.curvatures, axes = np.linalg.eigh(hessian / self.scale / self.scale[:, None])
         else:

@@ -48,6 +48,7 @@ class Descent:
         self.objective, self.optimizer, self.memory = objective, optimizer, memory
         self.batch_size, self.budget, self.seed = batch_size, budget, seed
         self.loops: dict[int, tuple[str, Loop]] = {}
+        self.backend: str | None = None  # of the steps on batches, once they are compiled
         self.is_plain = isinstance(optimizer, SGD) and not optimizer.momentum and not batch_size
 
     def path(self, point: Point, every_step: bool) -> Iterator[Progress]:
@@ -155,7 +156,9 @@ class Descent:
         """What runs batches of this width, compiled if the steps ahead will repay that."""
         objective, width = self.objective, batches.shape[1]
         stager, rows = objective.stager, len(objective.data[0])
-        steps = self.budget if width == self.batch_size else self.budget * self.batch_size / rows  # type: ignore[operator]
+        steps = (
+            self.budget if width == self.batch_size else self.budget * (self.batch_size or 1) / rows
+        )
         wanted = stager.choose(steps * (1 + width * objective.size / NUMBERS_PER_UNIT))
         if wanted == "numba" and width != self.batch_size:
             wanted = "numpy"  # one step an epoch
@@ -167,8 +170,6 @@ class Descent:
                 self.backend = name if width == self.batch_size else self.backend
             self.loops[width] = wanted, loop
         return self.loops[width][1]
-
-    backend: str | None = None  # of the steps on batches, once they are compiled
 
 
 def _groups(parts: Any, size: int) -> list[Any]:

@@ -47,6 +47,7 @@ class Judge:
         self.has_run_away = False
         self.lowest_seen = np.inf  # by `way_down`
         self._parabola: Quadratic | None = None
+        self._slope: np.ndarray | None = None  # a callback can change the loss under a point
         self._verdict: tuple[object, bool] = None, False
 
     def size_of_loss(self, point: Point) -> float:
@@ -80,16 +81,23 @@ class Judge:
 
     def is_near(self, point: Point, tolerance: Tolerance) -> bool:
         parabola = self.parabola(point)
-        step, size = parabola.length(parabola.step), parabola.length(point.w)
+        step, size = parabola.length(parabola.step), parabola.length(point.w * parabola.has_scale)
         if step <= 100 * np.finfo(point.w.dtype).eps * size:
             return True
-        size += parabola.length(point.w - self.start_w)
+        size += parabola.length((point.w - self.start_w) * parabola.has_scale)
         size += 1e-4 * abs(point.loss) ** 0.5  # for a minimum at zero, where the start was too
         is_small = parabola.gain <= tolerance.gain * self.size_of_loss(point)
         return is_small and step <= tolerance.step * size
 
     def _is_lowest(self, point: Point) -> bool:
-        return self.way_down(point) is None and not self.runs_away(point, self.parabola(point).step)
+        parabola = self.parabola(point)
+        if self.way_down(point) or self.runs_away(point, parabola.step):
+            return False
+        if point.slope_norm or parabola.has_scale.any() or not 0 != point.loss >= self.start_loss:
+            return True
+        # It never fell and is dead level: a saturated sigmoid, unless there are walls around.
+        far = 1e4 * self.sizes(point)
+        return all(self.objective.at(point.w + side * far).loss > point.loss for side in (1, -1))
 
     def _is_on_kink(self, point: Point, tolerance: Tolerance) -> bool:
         objective, small = self.objective, tolerance.step / 10
@@ -172,8 +180,6 @@ class Judge:
                 known = Quadratic(point, hessian, np.ones(objective.size), None, basis)
             self._parabola, self._slope = known, point.slope
         return known
-
-    _slope: np.ndarray | None = None
 
 
 def _krylov(objective: Objective, point: Point) -> tuple[np.ndarray, np.ndarray]:

@@ -69,6 +69,11 @@ class Run:
         self.start = self.point = self.objective.first_point()
         self.judge = judge.Judge(self.objective, self.start, self._tolerance(), self.enough)
         self._record(self.start)
+        if self.validate is not None and not math.isfinite(self.best[4]):
+            raise ValueError(
+                "the validation loss is NaN or infinite at the start: drop or fill the validation "
+                "rows that hold such values"
+            )
         self.latest: Progress = 0, self.start.w, self.start
         bar = ProgressBar(self.settings.progress, self.budget if self.descent else None)
         try:

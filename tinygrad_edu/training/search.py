@@ -36,6 +36,8 @@ def search(
                     break
             if not getattr(method, "damped", True) or judge.is_minimum(point, at_end=True):
                 return
+            if judge.lowest_seen < point.loss:
+                break
         if lower := judge.way_down(point):  # off a saddle or a plateau
             point, steps = lower, steps + 1
             yield steps, point.w, point
