@@ -57,7 +57,7 @@ runs = {
 }
 for name, run in runs.items():
     print(f"{name}: x = {run.params:.6f}, f = {run.loss:.4f} after {run.steps} steps")
-tg.plot.descent(runs)
+tg.plot.descent(runs, w_range=(-4, 6))
 save("08_momentum.png")
 tg.plot.animate(descend(one_valley, -5, 0.1)).save(figure_path("08_descent.gif"), writer="pillow")
 print(f"saved {figure_path('08_descent.gif')}")

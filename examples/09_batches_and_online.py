@@ -16,15 +16,17 @@ import tinygrad_edu as tg
 random = np.random.default_rng(0)
 x = random.random(1000)
 y = 4 + 3 * x + random.normal(0, 0.2, 1000)  # made-up rows: a known line, and noise
+start = {"w": 1.0, "b": 2.0}
+batch_sizes = {"batch": None, "mini-batch": 32, "stochastic": 1}
 
 
 def cost(p, x, y):
     return tg.losses.half_mse(p["w"] * x + p["b"], y)
 
 
-def descend(batch_size, rate):
-    start, optimizer = {"w": 1.0, "b": 2.0}, tg.optim.SGD(lr=rate)
-    return tg.minimize(cost, start, (x, y), optimizer=optimizer, batch_size=batch_size, epochs=20)
+def descend(batch_size, rate, **options):
+    optimizer = tg.optim.SGD(lr=rate)
+    return tg.minimize(cost, start, (x, y), optimizer=optimizer, batch_size=batch_size, **options)
 
 
 def report(name, p):
@@ -34,22 +36,30 @@ def report(name, p):
 heading("Twenty epochs of each, at the same rate")
 (w,), b = tg.models.least_squares(x, y)
 report("least squares", {"w": w, "b": b})
-runs = {"batch": descend(None, 0.1), "mini-batch": descend(32, 0.1), "stochastic": descend(1, 0.1)}
+runs = {name: descend(size, 0.1, epochs=20) for name, size in batch_sizes.items()}
 for name, run in runs.items():
     report(f"{name}, {run.steps} steps", run.params)
 # A rate that falls calms the jitter.
-report("stochastic with a falling rate", descend(1, tg.optim.InverseTimeDecay(0.1, 0.003)).params)
-
-tg.plot.descent(runs)
-save("09_paths.png")
+falling = tg.optim.InverseTimeDecay(0.1, decay=0.003)
+report("stochastic with a falling rate", descend(1, falling, epochs=20).params)
 tg.plot.learning_curves(runs, ax=panels())
 save("09_learning_curves.png")
+
+# A run's history has one entry for each epoch. A callback sees every step, and so the jitter.
+for (name, size), ax in zip(batch_sizes.items(), panels(3)):
+    steps = []
+    descend(size, 0.3, max_steps=150, callback=steps.append)
+    path = [start] + [step.params for step in steps]
+    tg.plot.contour(lambda w, b: cost({"w": w, "b": b}, x, y), (0.5, 4), (1.5, 5), ax=ax)
+    ax.plot([p["w"] for p in path], [p["b"] for p in path], ".-", color="black", markersize=3, lw=1)
+    ax.set_title(f"{name}: 150 steps")
+save("09_paths.png")
 
 heading("Why the rows are shuffled")
 
 
 def one_epoch(order):
-    p = {"w": 1.0, "b": 2.0}
+    p = start
     for rows in order.reshape(-1, 5):
         gradient = tg.grad(cost)(p, x[rows], y[rows])
         p = {name: p[name] - 0.3 * gradient[name] for name in p}

@@ -42,7 +42,7 @@ runs = {
 }
 for name, run in runs.items():
     print(f"{name}: x = {run.params:.6f}\n  {run.message}")
-tg.plot.descent(runs)
+tg.plot.descent(runs, w_range=(0, 5))
 save("10_newton.png")
 
 heading("Many variables: the Hessian holds every second derivative")

@@ -64,12 +64,15 @@ heading("Early stopping")
 # validation rows that it never trains on, and keep the parameters from when that was lowest.
 x_valid = random.random(50)
 validation = x_valid, truth(x_valid) + random.normal(0, 0.2, 50)
-model = LinearRegression(
-    degree=9, optimizer=tg.optim.LBFGS(), precondition=False, validation=validation, patience=100
-).fit(x, y)
-print(model.result_.message)
-print(f"degree 9, stopped early: test RMSE {test_rmse(model):.4f}")
-left, right = panels(2)
-tg.plot.learning_curves(model, ax=left)
-tg.plot.fit(model, x, y, ax=right).set_title("Degree 9, stopped early")
+options = dict(degree=9, optimizer=tg.optim.LBFGS(), precondition=False, validation=validation)
+to_the_end = LinearRegression(**options).fit(x, y)
+stopped = LinearRegression(**options, patience=30).fit(x, y)
+print(stopped.result_.message)
+print(f"run to the end: test RMSE {test_rmse(to_the_end):.4f}")
+print(f"stopped early: test RMSE {test_rmse(stopped):.4f}")
+
+left, middle, right = panels(3)
+tg.plot.learning_curves(to_the_end, ax=left).set(title="Run to the end", ylim=(1e-3, 0.5))
+tg.plot.learning_curves(stopped, ax=middle).set(title="Stopped early", ylim=(1e-3, 0.5))
+tg.plot.fit(stopped, x, y, ax=right).set_title("Degree 9, stopped early")
 save("11_early_stopping.png")

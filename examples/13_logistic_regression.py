@@ -12,7 +12,8 @@ X, X_test, y, y_test = tg.preprocessing.train_test_split(data.X, data.y, seed=0)
 
 
 def textbook_loss(w, X, y):
-    p = 1 / (1 + np.exp(-X @ w))
+    z = X @ w
+    p = 1 / (1 + np.exp(-z))
     return -np.mean(y * np.log(p) + (1 - y) * np.log(1 - p))
 
 

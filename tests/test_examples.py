@@ -129,6 +129,7 @@ PRINTS = {
         "straight truth, degree 1: test RMSE 0.0178",
         "straight truth, degree 3: test RMSE 0.0264",
         "stopped early at step",
+        ("run to the end: test RMSE", 0.75, 0.77),
         ("stopped early: test RMSE", 0, 0.2),
     ],
     "12_penalties": [
