@@ -129,9 +129,23 @@ def test_a_measured_rate_arrives(optimizer, batch_size):
     assert result.loss == pytest.approx(BEST, rel=2e-3 if batch_size else 1e-9)
 
 
-def test_a_measured_rate_backs_off_where_the_curvature_grows():
-    result = tg.minimize(lambda x: np.exp(x) - 100 * x, 0.0, optimizer=SGD())
-    assert result.converged and result.params == pytest.approx(np.log(100), rel=1e-5)
+@pytest.mark.parametrize("level", [2, 7, 100])
+@pytest.mark.parametrize("optimizer", [SGD(), SGD(momentum=0.9), SGD(momentum=0.9, nesterov=True)])
+def test_a_measured_rate_backs_off_where_the_curvature_grows(optimizer, level):
+    result = tg.minimize(lambda x: np.exp(x) - level * x, 0.0, optimizer=optimizer)
+    assert result.converged and result.params == pytest.approx(np.log(level), rel=1e-5)
+
+
+def test_a_measured_rate_is_not_stopped_by_kinks():
+    X, signs = tg.preprocessing.standardize(cancer.X), 2 * cancer.y - 1
+    hinge = lambda w: tg.relu(1 - signs * (X @ w)).mean() + 0.01 * tg.losses.l2(w)
+    result = tg.minimize(hinge, np.zeros(30), optimizer=SGD(), max_steps=3000)
+    assert result.loss == pytest.approx(tg.minimize(hinge, np.zeros(30)).loss, rel=1e-5)
+
+
+def test_weight_decay_is_part_of_the_objective():
+    result = tg.minimize(lambda x: (x - 3) ** 2, 3.0, optimizer=SGD(weight_decay=1))
+    assert result.converged and (result.params, result.loss) == pytest.approx((2, 3))
 
 
 def test_only_a_budget_that_the_user_did_not_set_warns():

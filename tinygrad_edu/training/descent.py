@@ -12,7 +12,7 @@ from ..optim.problem import Point
 from ..optim.schedules import Schedule
 from ..optim.sparse import soft_threshold
 from .objective import Objective
-from .rates import measured_rate
+from .rates import measured_rate, sharpest_curvature
 from .staging import NUMBERS_PER_UNIT
 
 # The steps so far, the parameters, and the loss on all rows if an epoch has just ended.
@@ -49,7 +49,7 @@ class Descent:
         self.batch_size, self.budget, self.seed = batch_size, budget, seed
         self.loops: dict[int, tuple[str, Loop]] = {}
         self.backend: str | None = None  # of the steps on batches, once they are compiled
-        self.is_plain = isinstance(optimizer, SGD) and not optimizer.momentum and not batch_size
+        self.next_look = 0
 
     def path(self, point: Point, every_step: bool) -> Iterator[Progress]:
         """Progress at the end of each epoch, and within it as often as `every_step` asks."""
@@ -64,8 +64,7 @@ class Descent:
             if not (isinstance(optimizer, SGD) and is_curved and not self.batch_size):
                 memory.decay = memory.decay or CosineDecay(1.0, self.budget)
         rng = np.random.default_rng(self.seed) if self.batch_size else None
-        first, last, worst = memory.steps, memory.steps + self.budget, point.loss + abs(point.loss)
-        start, retries = point.loss, 0
+        first, last, start, retries = memory.steps, memory.steps + self.budget, point.loss, 0
 
         while memory.steps < last:
             before, w = (memory.steps, memory.state), point.w
@@ -77,19 +76,33 @@ class Descent:
                         yield memory.steps - first, w, None
             new = self.objective.at(w)
 
-            if memory.rate is not None and retries < 50:
-                if self.is_plain and memory.decay is None:
-                    worst = point.loss + 1e4 * np.finfo(w.dtype).eps * abs(point.loss)
-                elif rng is not None:  # batches are noisy, so allow a small rise
-                    worst = point.loss + 0.1 * abs(point.loss) + 0.01 * abs(start - point.loss)
-                if not new.loss <= worst and (rng is None or not every_step):
-                    # The curvature is sharper here than where it was measured: try again, slower.
-                    memory.steps, memory.state = before
-                    memory.rate /= 2
-                    retries += 1
-                    continue
+            can_retry = retries < 50 and not (rng and every_step)
+            if memory.rate is not None and can_retry and self._was_too_fast(start, point, new):
+                memory.steps, memory.state = before
+                memory.rate, retries = memory.rate / 2, retries + 1
+                continue
             point = new
             yield memory.steps - first, w, point
+
+    def _was_too_fast(self, start: float, old: Point, new: Point) -> bool:
+        """Whether the loss curves more sharply here than where the rate was measured."""
+        memory, rise = self.memory, new.loss - old.loss
+        if self.batch_size:  # batches are noisy, so allow a small rise
+            return not rise <= 0.1 * abs(old.loss) + 0.01 * abs(start - old.loss)
+        if memory.decay is not None:
+            return not new.loss <= start + abs(start)
+        if rise <= 1e4 * np.finfo(new.w.dtype).eps * abs(old.loss):
+            return False
+        if not new.loss <= start + abs(start):
+            return True
+        momentum = getattr(self.optimizer, "momentum", 0)
+        if momentum and memory.steps < self.next_look:  # it often overshoots, and does no harm
+            return False
+        self.next_look = 2 * memory.steps
+        strain = self.rate(0) * sharpest_curvature(self.objective, old, None)
+        if strain < 0.01:  # no curvature explains the rise, so it was a kink
+            memory.decay = CosineDecay(1.0, self.budget)
+        return strain > 1.2 if momentum else strain >= 0.01
 
     def rate(self, steps: Any) -> Any:
         """The rate after `steps` steps, which may be an array."""

@@ -23,7 +23,7 @@ LARGEST_EAGER = 20_000_000
 
 
 class Objective:
-    """`loss(params, *data) + l1·|params|`. Optimizers with weight decay add their `pull` to it."""
+    """`loss(params, *data) + l1·Σ|params|`, and ½·pull·Σparams² for an optimizer's weight decay."""
 
     def __init__(
         self,
@@ -104,7 +104,11 @@ class Objective:
 
     @np.errstate(all="ignore")
     def penalised_value(self, w: np.ndarray) -> float:
-        return self.value(w) + (0.0 if self.l1 is None else float(self.l1.dot(np.abs(w))))
+        return self.value(w) + self._penalty(w)
+
+    def _penalty(self, w: np.ndarray) -> float:
+        decay = self.pull / 2 * w.dot(w) if self.pull else 0.0
+        return float(decay if self.l1 is None else decay + self.l1.dot(np.abs(w)))
 
     def hvp(self, w: np.ndarray, v: np.ndarray, rows: Any = None) -> np.ndarray:
         """The Hessian times `v`, on all the data or on some `rows`."""
@@ -132,9 +136,12 @@ class Objective:
         return point.hessian
 
     def _point(self, w: np.ndarray, value: Any, grad: np.ndarray) -> Point:
-        loss, slope = float(value), grad + self.pull * w if self.pull else grad
+        loss, slope = float(value), grad
+        if self.pull:
+            slope = grad + self.pull * w
+        if self.pull or self.l1 is not None:
+            loss += self._penalty(w)
         if self.l1 is not None:
-            loss += float(self.l1.dot(np.abs(w)))
             slope = proximal_residual(w, slope, self.l1)
         norm = math.sqrt(slope.dot(slope))
         if not 1e-150 < norm < 1e150:  # the squares may have vanished or overflowed
