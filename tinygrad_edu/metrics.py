@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 from . import losses
-from .tables import as_column, as_labels, as_table, as_weights, check_finite, check_lengths
+from .tables import (
+    as_column,
+    as_labels,
+    as_table,
+    as_weights,
+    check_finite,
+    check_lengths,
+    check_same_order,
+)
 
 __all__ = ["mse", "rmse", "mae", "r2", "accuracy", "log_loss", "confusion_matrix"]
 
@@ -64,7 +72,7 @@ def accuracy(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
     >>> tg.metrics.accuracy(["cat", "dog"], ["cat", "cat"])
     0.5
     """
-    true, predicted = _classes(y_true, y_pred)
+    true, predicted = _classes(y_true, y_pred, sample_weight)
     return float(losses.average(true == predicted, as_weights(sample_weight, len(true))))
 
 
@@ -79,13 +87,12 @@ def log_loss(
     >>> round(tg.metrics.log_loss(["no", "yes"], [0.2, 0.9]), 4)
     0.1643
     """
+    check_same_order(y_true=y_true, probabilities=probabilities, sample_weight=sample_weight)
     true, table = as_labels(y_true, "y_true"), as_table(probabilities)[0]
     check_lengths(len(true), table, "probabilities", "y_true")
     check_finite(table, "probabilities")
     count = max(table.shape[1], 2)
-    if labels is None:
-        is_numbered = true.dtype.kind in "biuf" and 0 <= true.min() and true.max() < count
-        labels = np.arange(count) if is_numbered else np.unique(true)
+    labels = likely_classes(true, count) if labels is None else labels
     if len(labels) != count:
         raise ValueError(
             f"there are probabilities for {count} classes, but {len(labels)} labels: "
@@ -108,43 +115,61 @@ def confusion_matrix(y_true: Any, y_pred: Any, labels: Any = None) -> np.ndarray
            [0, 1]])
     """
     true, predicted = _classes(y_true, y_pred)
-    labels = np.union1d(true, predicted) if labels is None else labels
+    labels = np.union1d(distinct(true), distinct(predicted)) if labels is None else labels
     if (count := len(labels)) > MOST_CLASSES:
         raise ValueError(
             f"{count:,} classes are past the limit of {MOST_CLASSES:,} for a confusion matrix: "
             "use accuracy, or rmse if these are quantities"
         )
-    rows, columns = (
-        class_numbers(true, labels, "y_true"),
-        class_numbers(predicted, labels, "y_pred"),
-    )
+    rows = class_numbers(true, labels, "y_true")
+    columns = class_numbers(predicted, labels, "y_pred")
     return np.bincount(rows * count + columns, minlength=count**2).reshape(count, count)
 
 
 def class_numbers(values: np.ndarray, classes: Any, what: str) -> np.ndarray:
     """The position of each of `values` among `classes`."""
     place = {label: number for number, label in enumerate(as_labels(classes, "labels").tolist())}
-    found, numbers = np.unique(values, return_inverse=True)
+    if len(place) < len(classes):
+        raise ValueError("labels names a class more than once: pass each class once")
+    found = distinct(values)
     for label in found.tolist():
         if label not in place:
             raise ValueError(
                 f"{what} has the label {label!r}, which is not among the classes "
                 f"{list(place)[:20]}: name every class at the start"
             )
-    return np.array([place[label] for label in found.tolist()], np.intp)[numbers]
+    return np.array([place[label] for label in found.tolist()], np.intp)[found.searchsorted(values)]
+
+
+def likely_classes(labels: np.ndarray, count: int) -> np.ndarray:
+    """0, 1, 2... if that many classes cover the labels, and otherwise the labels in order."""
+    is_numbered = labels.dtype.kind in "biuf" and 0 <= labels.min() and labels.max() < count
+    return np.arange(count) if is_numbered else distinct(labels)
+
+
+def distinct(labels: np.ndarray) -> np.ndarray:
+    """`np.unique`, without sorting a whole column of Python strings."""
+    return np.unique(np.array(list(set(labels)), object) if labels.dtype == object else labels)
 
 
 def _quantities(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
-    true, predicted = as_column(y_true, "y_true"), as_column(y_pred, "y_pred")
-    check_lengths(len(true), predicted, "y_pred", "y_true")
+    true, predicted = _paired(as_column, y_true, y_pred, sample_weight)
     check_finite(true, "y_true")
     check_finite(predicted, "y_pred")
     return predicted, true, as_weights(sample_weight, len(true))
 
 
-def _classes(y_true: Any, y_pred: Any) -> tuple[np.ndarray, np.ndarray]:
-    true, predicted = as_labels(y_true, "y_true"), as_labels(y_pred, "y_pred")
-    check_lengths(len(true), predicted, "y_pred", "y_true")
+def _classes(y_true: Any, y_pred: Any, sample_weight: Any = None) -> tuple[Any, Any]:
+    true, predicted = _paired(as_labels, y_true, y_pred, sample_weight)
     if (true.dtype.kind in "biuf") != (predicted.dtype.kind in "biuf"):
         raise ValueError("one side has text labels and the other numbers: use the same for both")
+    return true, predicted
+
+
+def _paired(convert: Any, y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Any, Any]:
+    check_same_order(y_true=y_true, y_pred=y_pred, sample_weight=sample_weight)
+    true, predicted = convert(y_true, "y_true"), convert(y_pred, "y_pred")
+    check_lengths(len(true), predicted, "y_pred", "y_true")
+    if not len(true):
+        raise ValueError("y_true has no rows: pass at least one")
     return true, predicted

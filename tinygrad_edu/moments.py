@@ -23,6 +23,10 @@ class Moments:
     variance: np.ndarray
     covariance: np.ndarray | None = None
 
+    def __post_init__(self) -> None:
+        # Values such as 0.3 and 0.1 + 0.2 differ by rounding alone, which must not be magnified.
+        self.variance[np.sqrt(self.variance) < 4e-15 * np.abs(self.mean)] = 0
+
     def merged(self, other: "Moments") -> "Moments":
         """The moments of both tables together."""
         rows, weight = self.rows + other.rows, self.weight + other.weight
@@ -35,9 +39,9 @@ class Moments:
         return Moments(rows, weight, self.mean + share * gap, variance, covariance)
 
 
-def row_blocks(X: np.ndarray, least: int = 1) -> list[slice]:
-    length = max(least, BLOCK // max(X.shape[1], 1))
-    return [slice(start, start + length) for start in range(0, len(X), length)]
+def row_blocks(rows: int, width: int, least: int = 1) -> list[slice]:
+    length = max(least, BLOCK // max(width, 1))
+    return [slice(start, start + length) for start in range(0, rows, length)]
 
 
 @np.errstate(all="ignore")
@@ -59,7 +63,7 @@ def moments(
             second += offsets.T.dot(offsets) if pairs else np.einsum("ij,ij->j", offsets, offsets)
         return first, second
 
-    blocks = row_blocks(X, X.shape[1] if pairs else 1)
+    blocks = row_blocks(len(X), X.shape[1], X.shape[1] if pairs else 1)
     if len(blocks) < 8:
         first, second = add_up(blocks)
     else:
@@ -68,7 +72,7 @@ def moments(
 
     shift = first / len(X)
     covariance = second / len(X) - shift * shift[:, None] if pairs else None
-    variance = second / len(X) - shift**2 if covariance is None else covariance.diagonal()
+    variance = second / len(X) - shift**2 if covariance is None else covariance.diagonal().copy()
     if not is_finite(variance) or variance.min(initial=1) < 1e-290:
         if not is_finite(variance):
             check_finite(X, "X", names)

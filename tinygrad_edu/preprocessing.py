@@ -12,7 +12,7 @@ from .engine import ops
 from .engine.operators import Operators
 from .moments import moments
 from .options import check_count, check_number
-from .tables import as_table, check_finite, in_order
+from .tables import as_array, as_table, check_finite, check_same_order, in_order
 
 __all__ = ["Standardizer", "standardize", "polynomial_features", "train_test_split"]
 
@@ -71,8 +71,10 @@ def polynomial_features(X: Any, degree: int) -> Any:
     >>> tg.preprocessing.polynomial_features([[2, 3]], 2)
     array([[2., 3., 4., 6., 9.]])
     """
-    is_tensor = isinstance(X, Operators)
-    table = X.reshape(len(X), -1) if is_tensor else as_table(X)[0].astype(float, copy=False)
+    if isinstance(X, Operators):
+        table = 1.0 * X.reshape(len(X), -1)  # powers of integers would wrap around
+    else:
+        table = as_table(X)[0].astype(float, copy=False)
     terms = polynomial_terms(table.shape[1], degree)
     if len(terms) * len(table) > MOST_NUMBERS:
         raise ValueError(
@@ -115,7 +117,8 @@ def train_test_split(*arrays: Any, test_size: float = 0.25, seed: Any = 0) -> li
     >>> len(y_train), len(y_test)
     (6, 2)
     """
-    lengths = [len(x) for x in arrays]
+    check_same_order(**{f"arrays[{i}]": x for i, x in enumerate(arrays)})
+    lengths = [len(part) for x in arrays for part in (x.values() if isinstance(x, dict) else [x])]
     if len(set(lengths)) != 1:
         raise ValueError(f"pass arrays with the same number of rows, not {lengths}")
     check_number("test_size", test_size, positive=True)
@@ -131,6 +134,8 @@ def train_test_split(*arrays: Any, test_size: float = 0.25, seed: Any = 0) -> li
 
 
 def _rows(x: Any, rows: np.ndarray) -> Any:
+    if isinstance(x, dict):
+        return {name: _rows(column, rows) for name, column in x.items()}
     if hasattr(x, "iloc"):
         return x.iloc[rows]
-    return x[rows] if hasattr(x, "shape") else np.asarray(x)[rows]
+    return x[rows] if hasattr(x, "shape") else as_array(x, "an array")[rows]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
@@ -11,6 +12,21 @@ from .engine.arrays import is_finite
 from .engine.tensor import Tensor
 
 Names = list[Any] | None
+
+
+def as_array(values: Any, what: str) -> np.ndarray:
+    """`np.asarray`, except that masked values become None and numbers never become text."""
+    if isinstance(values, Tensor):
+        return values.numpy()
+    if isinstance(values, np.ndarray) and hasattr(values, "mask"):
+        return np.where(np.ma.getmaskarray(values), None, values)  # type: ignore[call-overload]
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"the rows of {what} differ in length: give each the same") from None
+    if array.dtype.kind == "T" or (array.dtype.kind == "U" and isinstance(values, list | tuple)):
+        return np.array(values, object)
+    return array
 
 
 def as_table(X: Any) -> tuple[np.ndarray, Names]:
@@ -29,7 +45,7 @@ def as_table(X: Any) -> tuple[np.ndarray, Names]:
             raise ValueError("the columns of X differ in length: give each one value for every row")
         table = np.column_stack(columns) if columns else np.empty((len(X), 0))
     else:
-        table = _as_array(X, "X")
+        table = as_array(X, "X")
         if table.ndim == 1:
             name = getattr(X, "name", None)
             table, names = table[:, None], [name] if name and isinstance(name, str) else None
@@ -106,15 +122,17 @@ def check_lengths(rows: int, column: np.ndarray, what: str, other: str = "X") ->
         )
 
 
-def check_same_order(X: Any, y: Any) -> None:
+def check_same_order(X: Any = None, y: Any = None, **others: Any) -> None:
     """pandas pairs rows by their index and NumPy by their position. Refuse if the two disagree."""
-    first, second = getattr(X, "index", None), getattr(y, "index", None)
-    if hasattr(first, "equals") and hasattr(second, "equals") and not first.equals(second):  # type: ignore[union-attr]
-        if len(X) == len(y) and X.index.is_unique and X.index.isin(y.index).all():
-            raise ValueError(
-                "X and y have the same index in different orders. To pair rows by index, pass "
-                "y.loc[X.index]; to pair them by position, pass y.to_numpy()"
-            )
+    arguments = {"X": X, "y": y} | others
+    indexes = {name: x.index for name, x in arguments.items() if hasattr(x, "iloc")}
+    for (one, first), (other, second) in pairwise(indexes.items()):
+        if len(first) == len(second) and not first.equals(second):
+            if first.is_unique and first.isin(second).all():
+                raise ValueError(
+                    f"{one} and {other} have the same index in different orders. To pair rows by "
+                    f"index, pass {other}.loc[{one}.index]; by position, pass {other}.to_numpy()"
+                )
 
 
 def check_finite(values: np.ndarray, what: str, names: Names = None) -> None:
@@ -137,16 +155,17 @@ def in_order(
     """`table` with its columns as they were when `owner` was fitted."""
     if names and expected and list(map(str, names)) != list(map(str, expected)):
         given, wanted = list(map(str, names)), list(map(str, expected))
-        missing = [name for name in wanted if name not in set(given)]
-        unknown = [name for name in given if name not in set(wanted)]
-        if missing or unknown or len(set(given)) < len(given) or len(set(wanted)) < len(wanted):
+        place, known = {name: j for j, name in enumerate(given)}, set(wanted)
+        missing = [name for name in wanted if name not in place]
+        unknown = [name for name in given if name not in known]
+        if missing or unknown or len(place) < len(given) or len(known) < len(wanted):
             faults = [f"lacks {_some(missing)}"] * bool(missing)
             faults += [f"has the new {_some(unknown)}"] * bool(unknown)
             raise ValueError(
                 f"X {' and '.join(faults) or 'repeats a column name'}: "
                 f"pass the columns that {owner} was fitted on, {_some(wanted)}"
             )
-        return table[:, [given.index(name) for name in wanted]]
+        return table.take([place[name] for name in wanted], axis=1)
     if table.shape[1] != width:
         raise ValueError(
             f"X has {table.shape[1]} features, but {owner} is expecting {width} features as input."
@@ -169,22 +188,8 @@ def _some(names: Sequence[str]) -> str:
     return repr(list(names[:10])) + " and more" * (len(names) > 10)
 
 
-def _as_array(values: Any, what: str) -> np.ndarray:
-    if isinstance(values, Tensor):
-        return values.numpy()
-    if isinstance(values, np.ndarray) and hasattr(values, "mask"):
-        return np.where(np.ma.getmaskarray(values), None, values)  # type: ignore[call-overload]
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        raise ValueError(f"the rows of {what} differ in length: give each the same") from None
-    if array.dtype.kind == "U" and isinstance(values, list | tuple):
-        return np.array(values, object)  # NumPy would turn the numbers beside text into text
-    return array
-
-
 def _flat(values: Any, what: str) -> np.ndarray:
-    array = _as_array(values, what)
+    array = as_array(values, what)
     if array.ndim != 1 and array.shape[1:] != (1,):
         raise ValueError(
             f"{what} must hold one value for each row, but has shape {array.shape}: pass a single "
@@ -207,8 +212,13 @@ def _as_number(x: Any, what: str) -> float:
 
 def _not_numbers(what: str, example: Any) -> Exception:
     if isinstance(example, str | bytes):
+        cure = {"y": ", or use SoftmaxRegression if these are classes"}.get(what, "")
+        if what.startswith("column"):
+            cure = ", drop it, or give each category a column of its own (pandas.get_dummies)"
         return ValueError(
-            f"{what} holds text, such as {str(example)[:40]!r}: drop it, convert it to numbers, or "
-            "give each category a column of its own (pandas.get_dummies)"
+            f"{what} holds text, such as {str(example)[:40]!r}: convert it to numbers{cure}"
         )
-    return ValueError(f"{what} holds {type(example).__name__} values: convert them to numbers")
+    return TypeError(
+        f"{what} holds {type(example).__name__} values, but this argument must be numeric: "
+        "convert each string, date or other object to a number"
+    )

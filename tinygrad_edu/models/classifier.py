@@ -1,6 +1,5 @@
 """What classifiers add to a Model: labels, probabilities, and noticing separable classes."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -8,8 +7,11 @@ import numpy as np
 
 from .. import metrics
 from ..engine import ops
-from ..tables import Names, as_labels
-from .model import Model
+from ..engine.operators import Operators
+from ..moments import row_blocks
+from ..tables import Names, as_labels, check_lengths
+from .model import Model, Params
+from .task import Rows
 
 MOST_CLASSES = 2_000
 
@@ -43,9 +45,6 @@ class Classifier(Model):
         scores = self._for_rows(np.asarray, X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1:] == (2,) else scores
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        return metrics.accuracy(y, self.predict(X), sample_weight)
-
     @property
     def coef_(self) -> np.ndarray:
         return np.atleast_2d(super().coef_)
@@ -62,7 +61,9 @@ class Classifier(Model):
 
     def _learn_layout(self, X: np.ndarray, names: Names, y: Any, classes: Any) -> None:
         super()._learn_layout(X, names, y, classes)
-        found = np.unique(as_labels(y, "y") if classes is None else as_labels(classes, "classes"))
+        labels = as_labels(y, "y")
+        check_lengths(len(X), labels, "y")
+        found = metrics.distinct(labels if classes is None else as_labels(classes, "classes"))
         if len(found) < 2:
             raise ValueError(
                 f"y has only one class, {found.tolist()}: pass rows of at least two, or give "
@@ -82,23 +83,38 @@ class Classifier(Model):
         self.classes_ = found
 
     def _targets(self, y: Any) -> np.ndarray:
-        labels = as_labels(y, "y")
-        if not hasattr(self, "classes_"):  # `loss`, before any fit
-            is_numbered = labels.dtype.kind in "biuf" and labels.min() >= 0
-            return labels.astype(int) if is_numbered else np.unique(labels, return_inverse=True)[1]
-        return metrics.class_numbers(labels, self.classes_, "y")
+        return metrics.class_numbers(as_labels(y, "y"), self.classes_, "y")
+
+    def _loss_targets(self, y: Any, params: Params) -> Any:
+        classes = getattr(self, "classes_", np.arange(0))
+        if isinstance(y, Operators):
+            if classes.dtype.kind not in "iuf" or (classes == np.arange(len(classes))).all():
+                return y.reshape(-1)
+            # An unknown label becomes -1, which the loss refuses.
+            matches = y.reshape(-1, 1) == classes[None, :]
+            return (matches * np.arange(1, len(classes) + 1)).sum(axis=1) - 1
+        if len(classes):
+            return self._targets(y)
+        labels, count = as_labels(y, "y"), 2 if params["w"].ndim == 1 else params["w"].shape[1]
+        return metrics.class_numbers(labels, metrics.likely_classes(labels, count), "y")
 
     def _enough(self, y: np.ndarray, rounding: float) -> float:
         # Without a penalty, the bowl can be as flat as the classes are well separated.
         return max(rounding, 1e-10 if self.l2 == 0 else 1e-7)
 
-    def _lacks_optimum(self, run: Any, scores: Callable[[], np.ndarray], y: np.ndarray) -> str:
-        found = scores()
-        some = ""
-        if not (_winners(found) == y).all() or not found.any():
+    def _lacks_optimum(self, run: Any, params: Params, rows: Rows) -> str:
+        X, y, weights = rows
+        all_right, least_loss, some = True, np.inf, ""
+        for block in row_blocks(len(X), X.shape[1]):
+            counts = slice(None) if weights is None else weights[block] > 0
+            scores, labels = self.scores(params, X[block])[counts], y[block][counts]
+            if len(labels):
+                all_right &= (_winners(scores) == labels).all() and scores.any()
+                least_loss = min(least_loss, self.row_loss(scores, labels).min())
+        if not all_right:
             # Some classes may still be separable. Then some rows are fitted almost perfectly, and
             # Newton's step stays long however small the gradient becomes.
-            if run.descent or self.row_loss(found, y).min() > 1e-6:
+            if run.descent or least_loss > 1e-6:
                 return ""
             if np.abs(run.judge.parabola(run.point).step).max() < 1e-2:
                 return ""

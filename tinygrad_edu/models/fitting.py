@@ -38,10 +38,12 @@ def fit(model: Model, X: Any, y: Any, sample_weight: Any) -> None:
     settings, draft = _settings(model), copy.copy(model)
     rows = _rows(draft, X, y, sample_weight, is_new=True)
     rows, held_out = _validation(draft, rows)
-    X, y, weights = rows
+    X, _, weights = rows
     # L1 needs its axes as they are, and a mini-batch should not cost a matrix product.
     whiten = Task.can_precondition(draft) and Task.is_linear(draft) and not model.l1
     whiten = whiten and not model.batch_size and 0 < min(X.shape) <= MOST_WHITENED
+    # Whitening a wide table holds all of it in memory.
+    whiten = whiten and not (is_on_disk(X) and X.shape[1] > MOST_WHITENED / 2)
     keeps_pairs = online.keeps_covariance(draft, X)
     pairs = keeps_pairs or (whiten and X.shape[1] <= len(X))
     seen = moments(X, weights, _feature_names(draft), pairs)
@@ -49,11 +51,9 @@ def fit(model: Model, X: Any, y: Any, sample_weight: Any) -> None:
     task = Task(draft, settings, rows, seen, whiten)
     run = task.run(held_out)
     result = run.result()
-    if not model.l1 and model.l2 == 0 and result.status not in ("interrupted", "diverged"):
-        if reason := draft._lacks_optimum(run, lambda: draft.scores(result.params, X), y):
-            if result.status != "early_stopped":
-                result.status = "stalled"
-                result.message = f"stalled at step {result.steps}: {reason}"
+    if not model.l1 and model.l2 == 0 and result.status in ("converged", "max_steps", "stalled"):
+        if reason := draft._lacks_optimum(run, result.params, rows):
+            result.status, result.message = "stalled", f"stalled at step {result.steps}: {reason}"
     if sum(np.size(part) for part in result.params.values()) <= 2:
         result.loss_at = task.user_loss
 
@@ -89,7 +89,7 @@ def _weighed(seen: Moments, sample_weight: Any) -> Moments:
     """A weight must mean the same in every call, so note the size that `as_weights` took away."""
     if sample_weight is None:
         return seen
-    mean = as_column(np.atleast_1d(sample_weight), "sample_weight").mean()
+    mean = as_column(np.asarray(sample_weight).reshape(-1), "sample_weight").mean()
     return dataclasses.replace(seen, weight=seen.rows * float(mean))
 
 
@@ -115,7 +115,7 @@ def _rows(
             f"{type(model).__name__} requires y to be passed, but the target y is None: "
             "call fit(X, y)"
         )
-    check_same_order(X, y)
+    check_same_order(X, y, sample_weight=sample_weight)
     if is_new:
         table, names = as_table(X)
         model._learn_layout(table, names, y, classes)
@@ -137,19 +137,22 @@ def _validation(model: Model, rows: Rows) -> tuple[Rows, Rows | None]:
         try:
             held_out = _rows(model, *validation, None, is_new=False)  # type: ignore[call-arg, misc]
             check_finite(held_out[0], "X", _feature_names(model))
-        except ValueError as error:
-            raise ValueError(f"in validation: {error}") from None
+        except (ValueError, TypeError) as error:
+            raise type(error)(f"in validation: {error}") from None
         return rows, held_out
-    if not isinstance(validation, float) or not 0 < validation < 1:
-        raise ValueError("validation must be a pair (X, y), or a fraction of the rows such as 0.2")
     X, y, weights = rows
+    if not isinstance(validation, float | np.floating) or not 0 < validation <= 1 - 1 / len(X):
+        raise ValueError(
+            f"validation must be a pair (X, y), or a fraction such as 0.2 that leaves some of the "
+            f"{len(X):,} rows to train on"
+        )
     if is_on_disk(X):
         raise ValueError(
             "holding out a fraction would copy this memory-mapped X: fit on X[:n], and pass "
             "validation=(X[n:], y[n:])"
         )
     check_finite(X, "X", _feature_names(model))
-    parts = train_test_split(range(len(X)), test_size=validation, seed=model.seed)
+    parts = train_test_split(np.arange(len(X)), test_size=float(validation), seed=model.seed)
     some = lambda i: (X[i], y[i], None if weights is None else as_weights(weights[i], len(i)))
     return some(parts[0]), some(parts[1])
 
@@ -162,7 +165,7 @@ def _feature_names(model: Model) -> Any:
 
 def column_names(model: Model) -> list[str]:
     if model._names:
-        return [name if isinstance(name, str) else f"x{name}" for name in model._names]
+        return [f"x{n}" if isinstance(n, int | np.integer) else str(n) for n in model._names]
     return [f"x{j}" for j in range(model.n_features_in_)] if model.n_features_in_ > 1 else ["x"]
 
 

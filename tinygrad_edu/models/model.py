@@ -11,12 +11,21 @@ from ..engine.arrays import is_finite
 from ..engine.operators import Operators
 from ..moments import Moments, row_blocks
 from ..preprocessing import polynomial_features
-from ..tables import Names, as_column, as_table, as_weights, check_finite, in_order
+from ..tables import (
+    Names,
+    as_column,
+    as_table,
+    as_weights,
+    check_finite,
+    check_same_order,
+    in_order,
+    is_on_disk,
+)
 from ..training.descent import Memory
 from ..training.history import Result
 from . import fitting, saving, summary
 from .estimator import Estimator
-from .task import default_l2
+from .task import Rows, Task, default_l2
 
 Params = dict[str, Any]
 
@@ -125,7 +134,10 @@ class Model(Estimator):
         >>> round(tg.models.LinearRegression().fit(x, y).score(x, y), 6)
         0.25
         """
-        return metrics.r2(y, self.predict(X), sample_weight)
+        check_same_order(X, y, sample_weight=sample_weight)
+        predicted = self.predict(X)
+        measure = metrics.accuracy if hasattr(self, "classes_") else metrics.r2
+        return measure(y, predicted, sample_weight)
 
     def loss(self, params: Params, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """The objective that `fit` minimises, as a graph in `params` (see `result_.params`).
@@ -137,15 +149,17 @@ class Model(Estimator):
         is_fitted = self.__sklearn_is_fitted__()
         if not isinstance(X, Operators):
             X = self._table(X) if is_fitted else as_table(X)[0]
-        if not isinstance(y, Operators):
-            y = self._targets(y)
-        if not isinstance(sample_weight, Operators):
-            sample_weight = as_weights(sample_weight, len(X))
+        if isinstance(sample_weight, Operators):
+            weights = sample_weight / sample_weight.mean()
+        else:
+            weights = as_weights(sample_weight, len(X))
         X = polynomial_features(X, self.degree) if self.degree != 1 or X.ndim == 1 else X
         l2 = self.l2
         if l2 is None:
-            l2 = default_l2(self._seen.variance if is_fitted else X.var(axis=0))
-        value = self._mean_loss(params, X, y, sample_weight) + (l2 * params["w"].T ** 2).sum()
+            mean = lambda table: table.mean(axis=0) if weights is None else weights @ table / len(X)
+            l2 = default_l2(self._seen.variance if is_fitted else mean((X - mean(X)) ** 2))
+        value = self._mean_loss(params, X, self._loss_targets(y, params), weights)
+        value = value + (l2 * params["w"].T ** 2).sum()
         return value + self.l1 * losses.l1(params["w"]) if self.l1 else value
 
     def summary(self) -> str:
@@ -209,6 +223,10 @@ class Model(Estimator):
         check_finite(targets, "y")
         return targets
 
+    def _loss_targets(self, y: Any, params: Params) -> Any:
+        """`_targets` for `loss`, which may be given a Tensor, and may come before any fit."""
+        return y.reshape(-1) if isinstance(y, Operators) else self._targets(y)
+
     def _table(self, X: Any) -> np.ndarray:
         return in_order(*as_table(X), self.n_features_in_, self._names, type(self).__name__)
 
@@ -229,11 +247,16 @@ class Model(Estimator):
         """`finish(scores)` for every row, with no large copy of `X`."""
         self._check_fitted()
         table, parts = self._table(X), []
+        params, is_linear = self.result_.params, Task.is_linear(self)
         is_direct = self._degree == 1 and table.dtype == np.float64 and table.flags.forc
-        for rows in [slice(None)] if is_direct else row_blocks(table):
+        blocks = [slice(None)]
+        if not is_direct or not is_linear or is_on_disk(table):
+            blocks = row_blocks(len(table), max(len(params["w"]), table.shape[1]), least=256)
+        for rows in blocks:
             with np.errstate(all="ignore"):
-                scores = self.scores(self.result_.params, self._features(table[rows]))
-            if not is_finite(scores) or not self._degree:
+                scores = self.scores(params, self._features(table[rows]))
+            # A NaN or infinity in X spoils linear scores, and those are quicker to check.
+            if not is_finite(scores if is_linear and self._degree else table[rows]):
                 check_finite(table, "X", self._names)
             parts.append(finish(scores))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
@@ -242,6 +265,6 @@ class Model(Estimator):
         """In whitened variables, a gradient this small means a minimum. 0 if nobody knows."""
         return 0.0
 
-    def _lacks_optimum(self, run: Any, scores: Callable[[], np.ndarray], y: np.ndarray) -> str:
+    def _lacks_optimum(self, run: Any, params: Params, rows: Rows) -> str:
         """Why this loss, without a penalty, has no minimum on these rows; "" if it has one."""
         return ""

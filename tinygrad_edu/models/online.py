@@ -28,7 +28,7 @@ def keeps_covariance(model: Model, X: np.ndarray) -> bool:
 
 def epoch(
     model: Model, settings: Settings, rows: Rows, these: Moments, is_new: bool
-) -> tuple[Result, Moments, Memory | None]:
+) -> tuple[Result, Moments, Memory]:
     """Learn from `rows`, whose moments are `these`. Also returns what the next call needs."""
     seen = these if is_new else model._seen.merged(these)
     params = None if is_new else model.result_.params
@@ -41,7 +41,8 @@ def epoch(
             sizes = seen.variance if model.fit_intercept else seen.variance + seen.mean**2
             padded = replace(seen, covariance=seen.covariance + np.diag(2e-8 * sizes))
             settings = replace(settings, optimizer=SGD(lr=these.weight / seen.weight))
-            return Task(model, settings, rows, padded, True, params).run(None).result(), seen, None
+            task = Task(model, settings, rows, padded, True, params)
+            return task.run(None).result(), seen, Memory()
         settings = replace(settings, optimizer=SGD(), batch_size=BATCH)
 
     (X, y, weights), optimizer = rows, settings.optimizer
@@ -52,7 +53,7 @@ def epoch(
     if not is_new and model._memory and model._memory.optimizer == memory.optimizer:
         memory = replace(model._memory)
     if isinstance(settings.seed, int | np.integer):  # a new order at each call
-        settings = replace(settings, seed=np.random.default_rng([settings.seed, memory.steps]))
+        settings = replace(settings, seed=np.random.default_rng([int(settings.seed), memory.steps]))
 
     if optimizer.lr is None and not is_new and Task.can_precondition(model):
         params = _safer_start(model, rows, seen)
@@ -68,7 +69,7 @@ def epoch(
         points = map(task.objective.at, (task.blank, task.layout.start))
         rate = min(measured_rate(task.objective, p, optimizer, batch)[0] for p in points)
     # The rate falls as 1 / sqrt(batches seen), so that their noise averages out.
-    pace, first = model.typical_curvature / 2, memory.steps
+    pace, first = model.typical_curvature**0.5 / 2, memory.steps
     age = 1 + pace * (seen.rows - these.rows) / (batch or these.rows)
     memory.rate = rate / age**0.5
     decay: Any = lambda steps: (1 + pace * (steps - first) / age) ** -0.5

@@ -88,7 +88,7 @@ def whitening(
         triangle: Any = (
             np.empty((0, len(factors))) if is_wide else np.diag(np.sqrt(ridge) * factors)
         )
-        for rows in row_blocks(X, 2 * X.shape[1]):
+        for rows in row_blocks(len(X), X.shape[1], 2 * X.shape[1]):
             block = (X[rows] - scaled.centre)[:, kept] * factors / np.sqrt(len(X))
             block *= 1 if weights is None else np.sqrt(weights[rows, None])
             triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")

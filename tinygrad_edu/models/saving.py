@@ -14,6 +14,7 @@ from .. import optim
 from ..moments import Moments
 from ..training.descent import Memory
 from ..training.history import History, Result
+from .task import Task
 
 if TYPE_CHECKING:
     from .model import Model
@@ -38,18 +39,21 @@ FITTED = {
 def save(model: Model, path: Any) -> None:
     arrays: dict[str, np.ndarray] = {}
     options = {}
-    for name, value in model.get_params().items():
+    given = model.get_params()
+    if isinstance(model.validation, tuple | list):  # rows of data do not belong in the file
+        given |= {name: None for name in ("validation", "patience") if name in given}
+    for name, value in given.items():
         try:
             options[name] = _encode(value, arrays)
         except TypeError:
             # These shape only a later fit. Any other option may shape the predictions.
-            if name not in ("callback", "optimizer", "validation", "seed"):
+            if name not in ("callback", "optimizer", "seed"):
                 raise TypeError(
                     f"the option {name} cannot be saved: use numbers, text or arrays, or pickle"
                 ) from None
     state = {name: getattr(model, attribute) for name, attribute in FITTED.items()}
     state["column_names"] = model._names and [
-        name if isinstance(name, int) else str(name) for name in model._names
+        int(name) if isinstance(name, int | np.integer) else str(name) for name in model._names
     ]
     history = model.result_.history  # one array for each parameter, not one for each entry
     stacked = {key: np.array([entry[key] for entry in history.params]) for key in history.params[0]}
@@ -57,6 +61,7 @@ def save(model: Model, path: Any) -> None:
     state["result"] = dataclasses.replace(model.result_, history=history, loss_at=None)
     state["classes"] = getattr(model, "classes_", None)
     header = {"format": FORMAT, "kind": type(model).__name__, "options": options}
+    header["built_in"] = Task.is_built_in(model)
     header["fitted"] = {name: _encode(value, arrays) for name, value in state.items()}
 
     # Written beside the target and then renamed, so that a failure leaves any older file whole.
@@ -79,8 +84,8 @@ def save(model: Model, path: Any) -> None:
 def load(path: Any, kind: type[Model] | None = None) -> Model:
     """The model that `model.save(path)` wrote. For a model of your own, pass its class as `kind`.
 
-    The file holds no code. So a callback, a schedule or optimizer of your own, and validation
-    frames are not in it, and those options come back at their defaults.
+    The file holds no code and no rows. So a callback, a schedule or optimizer of your own, and
+    validation rows with their `patience` are not in it: those options come back at their defaults.
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -104,8 +109,11 @@ def load(path: Any, kind: type[Model] | None = None) -> Model:
             f"{FORMAT}: upgrade it"
         )
     ours = (linear.LinearRegression, linear.LogisticRegression, linear.SoftmaxRegression)
-    kind = kind or {model.__name__: model for model in ours}.get(name)
-    if kind is None or kind.__name__ != name:
+    if header.get("built_in") and (named := [model for model in ours if model.__name__ == name]):
+        if kind not in (None, named[0]):
+            raise ValueError(f"{path} holds tg.models.{name}: leave out kind")
+        kind = named[0]
+    elif kind is None or kind in ours or kind.__name__ != name:
         raise ValueError(f"{path} holds a {name!r}: pass that class, as load(path, kind=...)")
 
     try:

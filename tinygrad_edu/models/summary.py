@@ -44,7 +44,8 @@ def describe(model: Model) -> Summary:
             lines.append(f"and {len(sides) - MOST_EQUATIONS:,} more equations: see coef_")
     else:
         lines += [f"{key}: shape {np.shape(value)}" for key, value in result.params.items()]
-    lines.append(f"objective {result.loss:.6g}, on {model._seen.rows:,.0f} rows")
+    which = "the latest of " if model._memory else ""  # partial_fit has not kept the others
+    lines.append(f"objective {result.loss:.6g}, on {which}{model._seen.rows:,} rows")
     return Summary("\n".join([*lines, f"{result.optimizer} {result.message}"]))
 
 

@@ -65,6 +65,11 @@ class Task:
         self.penalty = Variables(variables.centre, (roots * variables.T.T).T)
 
         start = model.start(variables.size, y)
+        if "b" not in start or np.shape(start.get("w", 0)) != (variables.size, *np.shape(start["b"])):
+            raise ValueError(
+                'start must return a dict with "w" of shape (columns,) and a number "b", or with '
+                '"w" of shape (columns, k) and "b" of shape (k,)'
+            )
         self.fixed = {} if model.fit_intercept else {"b": np.zeros_like(start["b"], float)[()]}
         free = lambda params: {key: params[key] for key in start if key not in self.fixed}
         self.layout = Layout(free(start), keep_float32=False)
@@ -74,10 +79,11 @@ class Task:
 
         l1 = None
         if model.l1:
-            each = variables.weights(np.full(start["w"].shape, float(model.l1)))
+            each = variables.weights(np.full(np.shape(start["w"]), float(model.l1)))
             l1 = self.layout.penalties(dict.fromkeys(free(start), 0.0) | {"w": each})
         self.is_ours = self.is_built_in(model)
-        self.stager = Stager(settings.backend, model.row_loss, trusted=self.is_ours)
+        own_code: Any = model.scores, model.row_loss  # searched for random generators
+        self.stager = Stager(settings.backend, own_code, trusted=self.is_ours)
         loss = self._penalised_loss if self.l2.any() else self._mean_loss
         data = self._data(rows)
         self.objective = Objective(loss, self.layout, data, self.stager, l1, pull_of(settings))
@@ -129,11 +135,8 @@ class Task:
 
     def _data(self, rows: Rows) -> list[np.ndarray]:
         X, y, weights = rows
-        return [
-            self.variables.table(X) if self.moves_table else X,
-            y,
-            *[weights] * (weights is not None),
-        ]
+        X = self.variables.table(X) if self.moves_table else X
+        return [X, y] if weights is None else [X, y, weights]
 
     def _mean_loss(self, params: Params, X: Any, *targets: Any) -> Any:
         params, variables = params | self.fixed, self.variables
