@@ -1,7 +1,6 @@
 """What all figures share: axes, colours, legends, and names that stay text."""
 
 import math
-import re
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from ..errors import require
 Range = tuple[float, float]
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes and dashes help.
-COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442"]
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 BLUE, RED = COLOURS[:2]
 GREY = "#888888"
 MARKERS = "o^sDvPX*<>"
@@ -55,12 +54,12 @@ def text(name: Any) -> str:
     return name.replace("$", r"\$")
 
 
-def legend(ax: Any, beside: bool = False, **options: Any) -> None:
-    """A legend of all that has a label. Matplotlib's own would drop a name such as `_hidden`."""
+def legend(ax: Any, beside: bool = False, named_by_user: Any = (), **options: Any) -> None:
+    """A legend of all that has a label. Those `named_by_user` are kept even if called `_hidden`."""
     named = {
         artist.get_label(): artist
         for artist in (*ax.collections, *ax.lines)
-        if not re.fullmatch(r"_child\d+|_nolegend_|", artist.get_label())
+        if artist.get_label()[:1] not in ("", "_") or artist in named_by_user
     }
     place = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if beside else {}
     box = ax.legend(named.values(), [""] * len(named), fontsize="small", **place | options)

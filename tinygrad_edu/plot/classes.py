@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import metrics
 from ..tables import as_labels
-from .canvas import MARKERS, around, axes, colour, legend, library, some_rows, text
+from .canvas import COLOURS, MARKERS, around, axes, colour, legend, library, some_rows, text
 from .inputs import Data
 
 MOST_REGIONS = 20
@@ -46,14 +46,18 @@ def decision_regions(model: Any, X: Any, y: Any, *, ax: Any = None) -> Any:
     style = {"origin": "lower", "aspect": "auto", "interpolation": "nearest", "alpha": 0.22}
     ax.imshow(regions, shades, vmin=-0.5, vmax=len(classes) - 0.5, extent=extent, **style)
     rows, sample = some_rows(len(numbers))
+    dots, size = [], 36 if len(rows) < 500 else 14
     for k, name in enumerate(classes):
         if 0 < (inside := regions == k).mean() < 1:
             ax.contour(across, up, inside, [0.5], colors="#555555", linewidths=0.7)
+        if inside.any() and len(classes) > len(COLOURS):  # colours repeat, so name the region
+            middle = np.median(across[inside]), np.median(up[inside])
+            ax.text(*middle, text(name), ha="center", va="center", weight="bold")
         points = data.X[rows[numbers[rows] == k]].T
         style = {"marker": MARKERS[k % len(MARKERS)], "edgecolor": "white", "linewidth": 0.4}
-        ax.scatter(*points, 36 if len(rows) < 500 else 14, colour(k), label=text(name), **style)
+        dots.append(ax.scatter(*points, size, colour(k), label=text(name), **style))
     ax.set(xlabel=data.x_names[0], ylabel=data.x_names[1], title=f"Predicted class{sample}")
-    legend(ax, beside=True, title=data.y_name)
+    legend(ax, beside=True, named_by_user=dots, title=data.y_name)
     return ax
 
 
@@ -77,8 +81,8 @@ def confusion_matrix(y_true: Any, y_pred: Any, labels: Any = None, *, ax: Any = 
     ticks = range(0, len(names), -(-len(names) // MOST_TICKS))
     shown = [text(names[i]) for i in ticks]
     is_crowded = len(shown) * max(map(len, shown)) > 40
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    ax.set_xticks(ticks, shown, **slant)
+    slant = {"rotation": 60, "ha": "right", "va": "center", "rotation_mode": "anchor"}
+    ax.set_xticks(ticks, shown, **(slant if is_crowded else {}))
     ax.set_yticks(ticks, shown)
     title = f"{counts.trace():,} of {counts.sum():,} right"
     ax.set(xlabel="predicted class", ylabel="true class", title=title)

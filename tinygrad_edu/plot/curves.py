@@ -19,7 +19,7 @@ def learning_curves(runs: Any, *, ax: Any = None) -> Any:
     array([4.  , 1.  , 0.25])
     """
     pairs, ax = labelled(runs), axes(ax)
-    shown = []
+    shown, earlier = [], len(ax.lines)
     for i, (label, result) in enumerate(pairs):
         history, has_validation = result.history, len(result.history.val_loss) > 0
         prefix = f"{label}: " if is_several(runs) else ""
@@ -45,7 +45,7 @@ def learning_curves(runs: Any, *, ax: Any = None) -> Any:
     by_step = all((result.history.epoch == result.history.step).all() for _, result in pairs)
     ax.set(xlabel="step" if by_step else "epoch", ylabel="loss")
     ax.xaxis.set_major_locator(library("ticker").MaxNLocator("auto", steps=[1, 2, 5], integer=True))
-    legend(ax, beside=len(ax.lines) > 8)
+    legend(ax, beside=len(ax.lines) > 8, named_by_user=ax.lines[earlier:])
     return ax
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..metrics import class_numbers
 from ..options import check_flag
 from ..tables import as_column, as_labels, check_lengths
-from .canvas import BLUE, COLOURS, GREY, around, axes, legend, some_rows, text
+from .canvas import BLUE, GREY, around, axes, colour, legend, some_rows, text
 from .inputs import Data
 
 
@@ -42,7 +42,7 @@ def fit(model_or_function: Any, X: Any, y: Any, *, residuals: bool = True, ax: A
     predicted = _predict(model, data, data.X[rows])
     if data.width == 1:
         x, x_name = data.X[rows, 0], data.x_names[0]
-        along = np.linspace(data.X.min(), data.X.max(), 401)
+        along = np.union1d(x, np.linspace(data.X.min(), data.X.max(), 401))
         curve, label = _predict(model, data, along[:, None]), "fit"
     else:
         x, x_name = predicted, f"predicted {y_name}"
@@ -50,10 +50,11 @@ def fit(model_or_function: Any, X: Any, y: Any, *, residuals: bool = True, ax: A
         label = "perfect prediction"
 
     ax = axes(ax)
-    earlier = len(ax.lines)  # fits drawn into the same axes differ in colour
+    # Fits that share their axes differ in colour and name.
+    earlier = sum(line.get_label().startswith(label) for line in ax.lines)
     draw_data(ax, x, targets, predicted if residuals else None, sample)
     label += f" {earlier + 1}" * (earlier > 0)
-    ax.plot(along, curve, color=COLOURS[(earlier + 1) % len(COLOURS)], linewidth=2, label=label)
+    ax.plot(along, curve, color=colour(earlier + 1), linewidth=2, label=label)
     ax.set(xlabel=x_name, ylabel=y_name)
     # Between the points, an overfitted curve can swing far enough to flatten them.
     low, high = around(np.append(targets, predicted[np.isfinite(predicted)]), 1.0)

@@ -13,7 +13,7 @@ from .canvas import Range
 
 Height = Callable[..., float]
 
-FIRST_SIDE, DOUBLINGS = 41, 4
+FIRST_SIDE, DOUBLINGS = 21, 5
 MOST_PER_DOUBLING = 2_000  # calls of the loss
 MOST_SECONDS = 5.0  # of processor time, after which a costly loss keeps the grid that it has
 
@@ -60,14 +60,18 @@ def fine_grid(height: Height, w_range: Range, b_range: Range) -> list[np.ndarray
     """
     deadline = time.process_time() + MOST_SECONDS
     w, b, J = grid(height, w_range, b_range, side=FIRST_SIDE)
-    for _ in range(DOUBLINGS):
+    for doubling in range(DOUBLINGS):
         if time.process_time() > deadline:
             break
         bend = _bend(J, 0) + _bend(J, 1)
-        w, b, J, bend = map(_doubled, (w, b, J, bend))
+        w, b, J, bend, blank = map(_doubled, (w, b, J, bend, np.isnan(J) * 1.0))
         with np.errstate(all="ignore"):
-            doubt = np.nan_to_num(bend / (J - np.nanmin(J)))
-        doubt[::2, ::2] = 0
+            doubt = np.where(bend == 0, 0, bend / (J - np.nanmin(J)))
+        doubt[np.isnan(doubt)] = 1  # at the edge of a blank part
+        doubt[blank == 1] = 0
+        if not doubling:  # the first grid is too coarse to say where the loss bends
+            doubt[:] = 1
+        doubt[::2, ::2] = 0  # known already
         doubtful = np.flatnonzero(doubt > 0.02)
         worst = doubtful[np.argsort(-doubt.flat[doubtful])[:MOST_PER_DOUBLING]]
         J.flat[worst] = values(height, w.flat[worst], b.flat[worst])

@@ -1,6 +1,7 @@
 """Data and runs as users hold them, made ready to draw."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ class Data:
     """A checked table with its targets, and what to call them on an axis."""
 
     def __init__(self, X: Any, y: Any, read: Callable[..., np.ndarray] = as_column) -> None:
-        check_same_order(X, y)
+        check_same_order(X=X, y=y)
         self.given, (self.X, self.columns), self.y = X, as_table(X), read(y, "y")
         check_lengths(len(self.X), self.y, "y")
         check_finite(self.X, "X", self.columns)
@@ -40,13 +41,22 @@ def column_names(given: Any, width: int) -> list[str]:
 def as_result(run: Any) -> Result:
     if hasattr(run, "_check_fitted"):
         run._check_fitted()
-        return run.result_
+        return run.result_ if run._has_intercept else _without_intercept(run.result_)
     if not isinstance(run, Result):
         raise TypeError(
             "pass a Result from tg.minimize, a fitted model from tg.models, or a list or dict of "
             f"them, not {type(run).__name__}"
         )
     return run
+
+
+def _without_intercept(result: Result) -> Result:
+    """A model without an intercept reports b = 0, which is no direction to descend in."""
+    free = lambda params: {key: value for key, value in params.items() if key != "b"}
+    history = replace(result.history, params=[free(params) for params in result.history.params])
+    whole = result.loss_at
+    loss_at = None if whole is None else lambda params: whole(result.params | params)
+    return replace(result, params=free(result.params), history=history, loss_at=loss_at)
 
 
 def is_several(runs: Any) -> bool:

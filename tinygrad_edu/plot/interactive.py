@@ -59,7 +59,12 @@ def slider(
         line.move(live, w, b)
 
     track = curve.inset_axes((0, -0.27, 1, 0.07))
-    live.widget = library("widgets").Slider(track, "w", *w_range, valinit=w, color=RED)
+    # It stops at round numbers: no pixel lies exactly at the w = 1 that a lesson asks for.
+    digits = int(np.ceil(2 - np.log10(w_range[1] - w_range[0])))
+    stops = np.union1d(np.linspace(*w_range, 2001).round(digits).clip(*w_range), w)
+    live.widget = library("widgets").Slider(
+        track, "w", *w_range, valinit=w, valstep=stops, color=RED
+    )
     live.widget.valtext.set_visible(False)  # the title has it
     live.widget.on_changed(move)
     move(w)
@@ -105,6 +110,7 @@ def click(
         is_zooming = live.figure.canvas.widgetlock.locked()
         if event.inaxes is chart and event.button == 1 and not is_zooming:
             move(event.xdata, event.ydata)
+            live.figure.canvas.draw_idle()
 
     live.widget = library("widgets").Cursor(chart, useblit=True, color="black", linewidth=0.5)
     live.widget.connect_event("button_press_event", on_click)
@@ -121,9 +127,14 @@ class Line:
             raise ValueError(f"x must be one column, not {data.width}: choose one")
         self.x, self.y = data.X[:, 0].astype(float), data.y.copy()  # the figure outlives the call
         self.rows, self.sample = some_rows(len(self.y))
+        table = np.column_stack([self.x, np.ones_like(self.x), self.y])
+        if self.sample:  # three rows that have the same mean squared error for every line
+            table = np.linalg.qr(table, "r") * np.sqrt(3 / len(table))
+        self.columns = table.T
 
     def loss(self, w: Any, b: Any) -> Any:
-        return losses.half_mse(w * self.x + b, self.y)
+        x, ones, y = self.columns
+        return losses.half_mse(w * x + b * ones, y)
 
     def draw(self, ax: Any) -> Interactive:
         both = panels(ax, 2, size=(5.0, 4.4))
@@ -145,7 +156,6 @@ class Line:
         middle = w * self.x.mean() + b
         frame = (low, high) if low < middle < high else around([low, high, middle], 0.1)
         live.axes[0].set(title=f"w = {w:.4g}, b = {b:.4g}", ylim=frame)
-        live.figure.canvas.draw_idle()
 
 
 def _range(name: str, given: Any, best: float, reach: float, start: Any) -> Range:

@@ -58,7 +58,9 @@ def surface(loss: Loss, w_range: Range, b_range: Range, *, ax: Any = None) -> An
     found = grid(height_of(loss, "loss(w, b)"), *_ranges(w_range, b_range), side=49)
     ax = axes(ax, projection="3d")
     ax.plot_surface(*found, cmap="viridis", edgecolor="#00000030", linewidth=0.2)
-    ax.set(xlabel="w", ylabel="b", zlabel="J(w, b)")
+    ax.set(xlabel="w", ylabel="b")
+    ax.set_zlabel("J(w, b)", labelpad=16)
+    ax.tick_params("z", pad=7)
     ax.locator_params(nbins=5)
     ax.set_box_aspect(None, zoom=0.9)  # or the label of the third axis is cut off
     return ax
@@ -80,10 +82,11 @@ def tangent(loss: Loss, at: float, w_range: Range) -> tuple[Any, float, float]:
 def draw_map(ax: Any, found: list[np.ndarray], label: str) -> None:
     w, b, J = found
     levels = _levels(J)
-    shades = library().get_cmap("Blues")(np.linspace(0.7, 0.02, len(levels) - 1))
+    shades = library().get_cmap("Blues")(np.linspace(0.72, 0.08, len(levels) - 1))
     bands = ax.contourf(w, b, J, levels, colors=shades)
     ax.contour(bands, colors="#08306B80", linewidths=0.5, linestyles="solid")
-    ax.figure.colorbar(bands, ax=ax, ticks=levels[1:-1], format="{x:.12g}", label=label)
+    labels = [_written(level) for level in levels[1:-1]]
+    ax.figure.colorbar(bands, ax=ax, ticks=levels[1:-1], label=label).set_ticklabels(labels)
     ax.locator_params(nbins=6)
 
 
@@ -100,6 +103,11 @@ def _levels(J: np.ndarray) -> np.ndarray:
     digits = np.ceil(-np.log10(np.diff(levels, prepend=low) / 3))
     rounded = [round(float(level), int(n)) for level, n in zip(levels, digits)]
     return np.unique(np.clip([low, *rounded, high], low, high))
+
+
+def _written(number: float) -> str:
+    plain, scientific = f"{number:.14g}", np.format_float_scientific(number, 13, trim="-")
+    return plain if len(plain) <= max(7, len(scientific)) else scientific
 
 
 def _ranges(w_range: Any, b_range: Any) -> tuple[Range, Range]:

@@ -63,6 +63,9 @@ def animate(
     if ax is None:  # a layout worked out for each frame is slow, and makes the axes tremble
         figure.draw_without_rendering()
         figure.set_layout_engine(None)
+    for path in paths:  # nor should a legend hop about to avoid the growing path
+        box = path.ax.get_legend()
+        box.set_loc(tuple(path.ax.transAxes.inverted().transform(box.get_window_extent().p0)))
     figure.animation = Animation(figure, show, steps, interval=200)  # it plays while it is held
     return figure.animation
 
@@ -88,7 +91,10 @@ class Path:
     def height(self, *point: float) -> float:
         parts = np.split(np.array(point), np.cumsum([np.size(leaf) for leaf in self.leaves]))
         params = [part.reshape(np.shape(leaf))[()] for part, leaf in zip(parts, self.leaves)]
-        return self.result.loss_at(self.rebuild(params))  # type: ignore[misc]
+        try:
+            return self.result.loss_at(self.rebuild(params))  # type: ignore[misc]
+        except (ValueError, ArithmeticError):  # the frame may reach where the loss is not defined
+            return np.nan
 
     def draw(self, ax: Any) -> None:
         self.ax, losses, names = ax, self.result.history.loss, self._names()
@@ -114,7 +120,8 @@ class Path:
         (self.line,) = ax.plot(*self.xy.T, ".-", color=RED, linewidth=1.2, markevery=dots)
         ax.plot(*self.xy[0], "o", color="black", markerfacecolor="white", label="start")
         last = self.xy[np.searchsorted(self.result.history.step, self.result.best_step)]
-        (self.end,) = ax.plot(*last, "*", color="black", markersize=11, label="end")
+        (self.end,) = ax.plot(*last, "*", color="black", markersize=11)
+        self.end.set_label("" if self.result.status == "diverged" else "end")
         ax.set(xlim=limits[0], ylim=limits[1], xlabel=names[0], ylabel=[*names, "loss"][1])
         self._set_title(self._ending())
         legend(ax)

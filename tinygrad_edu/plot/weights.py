@@ -50,11 +50,12 @@ def regularization_path(
     if len(weights) > len(names):
         names = [f"{name} ({row})" for row in _row_names(fits[0]) for name in names]
     ax = axes(ax)
+    named = []
     order = np.argsort(-np.abs(weights).max(axis=1), kind="stable")
     for rank, j in enumerate(np.sort(order[:MOST_NAMED])):
         dashes = "-" if rank < len(COLOURS) else "--"
         style = {"color": colour(rank), "marker": "." if len(strengths) < 10 else None}
-        ax.plot(strengths, weights[j], dashes, label=text(names[j]), **style)
+        named += ax.plot(strengths, weights[j], dashes, label=text(names[j]), **style)
     if len(rest := order[MOST_NAMED:MOST_LINES]):
         label = f"the next {len(rest):,}, of {len(order):,}"
         ax.plot(strengths, weights[rest].T, color="#BBBBBB", lw=0.6, zorder=1)[0].set_label(label)
@@ -64,7 +65,7 @@ def regularization_path(
         ax.set_xscale("symlog", linthresh=strengths[1])
     ax.set(xlabel=f"strength of the penalty, {penalty}", ylabel="weight")
     ax.grid(axis="y", alpha=0.3)
-    legend(ax, beside=True)
+    legend(ax, beside=True, named_by_user=named)
     return ax
 
 
@@ -95,7 +96,7 @@ def weight_images(model: Model, shape: tuple[int, int] | None = None, *, ax: Any
     shown = weights[:MOST_IMAGES]
     found = panels(ax, len(shown), across=5 if len(shown) <= 20 else 8, size=(2.0, 1.9))
     # A pixel that is almost always blank can have a huge weight, which would wash out the rest.
-    limit = np.quantile(np.abs(shown), 0.98, method="higher") or np.abs(shown).max() or 1.0
+    limit = np.quantile(np.abs(shown), 0.95, method="higher") or np.abs(shown).max() or 1.0
     scale = library("colors").Normalize(-limit, limit)
     for panel, row, name in zip(found, shown, _row_names(model)):
         image = panel.imshow(row.reshape(sides), "RdBu_r", scale, interpolation="nearest")
