@@ -1,6 +1,7 @@
 """Print the benchmark as Markdown: all of it, or some parts, as in `python -m benchmarks 1 6`."""
 
 import argparse
+import gc
 import importlib
 import sys
 
@@ -39,7 +40,11 @@ def main() -> None:
     print(machine(" ".join([parser.prog, *asked])))
     for part in parts:
         module, function = PARTS[part].split(".")
-        getattr(importlib.import_module(f"{__package__}.{module}"), function)()
+        run = getattr(importlib.import_module(f"{__package__}.{module}"), function)
+        # Otherwise every full collection walks the peers' modules, at each contestant's cost.
+        gc.collect()
+        gc.freeze()
+        run()
 
 
 if __name__ == "__main__":

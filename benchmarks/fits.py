@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from functools import partial
 from statistics import geometric_mean
 
 import numpy as np
@@ -18,14 +19,14 @@ L2 = 1e-4
 GAP = 1e-6
 # The likeliest winner is first, so that the others can be given up early.
 SOLVERS = ["newton-cholesky", "lbfgs", "newton-cg", "liblinear", "sag", "saga"]
-TOLERANCES = 10 ** -np.arange(1, 12.5, 0.5)
 
 
 def fits() -> None:
     note = (
         f"`fit` with `l2={L2}` on raw columns. Every fit must come within {GAP} of the best "
         f"objective. Each of scikit-learn's solvers ({', '.join(SOLVERS)}) gets the loosest "
-        "tolerance that does so, and is left out if it is far slower than another."
+        "tolerance that does so (0.3, 0.1, 0.03...), and is left out if it is far slower than "
+        "another."
     )
     races = Races("6. Fitting a classifier", note)
     tables = {
@@ -88,17 +89,21 @@ def _finalists(X, y, solvers, is_close) -> list[Entry]:
 
 def _loosest(X, y, solver: str, is_close, patience: float) -> tuple[float, Entry] | None:
     """The solver at the loosest tolerance that is close enough, unless it outlasts `patience`."""
-    tolerances, max_iter = list(TOLERANCES), 4
-    call = lambda: _sklearn(X, y, solver, tolerances[0], max_iter)
-    while tolerances:
+    tol, max_iter = 0.1, 5 if patience < math.inf else 1_000
+    call = lambda: _sklearn(X, y, solver, tol, max_iter)
+    while tol > 1e-13:
         model, seconds = timed(call)
         is_cut_short = model.n_iter_.max() >= max_iter
         if not is_cut_short and is_close(model):
-            return seconds, peer(f"{solver} (tol {tolerances[0]:.0e})", call)
-        if seconds > patience and timed(call)[1] > patience:  # once could be a hiccup
+            looser, looser_seconds = timed(partial(_sklearn, X, y, solver, 3 * tol, max_iter))
+            if is_close(looser):
+                tol, seconds = 3 * tol, looser_seconds
+            return seconds, peer(f"{solver} (tol {tol:.0e})", call)
+        # A near miss gets a second chance, since it could be a hiccup.
+        if seconds > 3 * patience or (seconds > patience and timed(call)[1] > patience):
             break
         if is_cut_short:  # the limit grows by stages, so that a hopeless solver is stopped in time
             max_iter *= 3
         else:
-            del tolerances[0]
+            tol /= 10
     return None

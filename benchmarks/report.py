@@ -76,7 +76,7 @@ class Races:
             ratio = best.seconds / entry.seconds
             compiling = duration(entry.compile_seconds) if entry.compiles else ""
             cells = [label, entry.name, duration(entry.seconds), compiling]
-            cells += [rival, duration(best.seconds), f"{ratio:.2f}×"]
+            cells += [rival, duration(best.seconds), f"{ratio:.{2 if ratio >= 0.1 else 3}f}×"]
             if self.target:
                 cells.append(verdict(f"{self.target}×", ratio >= self.target))
             line(*cells, others)

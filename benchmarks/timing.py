@@ -136,7 +136,10 @@ def _wait_for_quiet() -> None:
 
 
 def _forget_kernels() -> None:
-    """Entries may share a Numba kernel, and each should be seen to pay for it."""
+    """Entries may share a Numba kernel, and each should be seen to pay for it.
+
+    An earlier entry may then compile again in its first turn, which its later turns make good.
+    """
     if kernels := sys.modules.get("tinygrad_edu.compiler.fused.kernels"):
         kernels.compile_source.cache_clear()
 
