@@ -38,7 +38,7 @@ def test_a_slow_rate_needs_158_steps():
 def test_a_fast_rate_never_settles():
     result = tg.minimize(five, -5, optimizer=SGD(lr=0.5), gtol=1e-3, max_steps=100)
     assert result.history.params[1:4] == approx([-0.7091554637, -1.897280257, 0.8017867032])
-    assert result.status == "max_steps" and "lower `lr`" in result.message
+    assert result.status == "max_steps" and "rates above 0.31 are unstable" in result.message
 
 
 def test_momentum_rolls_past_a_local_minimum():
@@ -56,6 +56,7 @@ def test_textbook_newton():
     assert near.converged
     far = tg.minimize(five, 5, optimizer=Newton(damped=False), max_steps=4)
     assert far.history.params[1:] == approx([3.319507402, 2.724011023, 34.34526987, -33.04936324])
+    assert "leaps about" in far.message
 
 
 @pytest.mark.parametrize("gtol", [None, 1e-9])

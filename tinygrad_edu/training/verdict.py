@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..optim import SGD
+from ..optim import SGD, Newton
+from ..optim.problem import Point
 from .judge import NOISY
 from .rates import sharpest_curvature
 
@@ -111,7 +113,7 @@ def out_of_steps(run: Run) -> Verdict:
     cause = f"the loss is still falling; {more}"
     if run.descent is not None:
         rate = float(run.descent.rate(run.descent.memory.steps))
-        sharpest = sharpest_curvature(run.objective, point, None)
+        sharpest = sharpest_curvature(run.objective, _bottom(run) if run.has_risen else point, None)
         step = judge.parabola(point).step
         gentlest = abs(step @ run.objective.hvp(point.w, step)) / (step @ step or 1)
         if is_sgd and sharpest and rate > (limit := settings.optimizer.stable_rate(sharpest)):
@@ -126,7 +128,16 @@ def out_of_steps(run: Run) -> Verdict:
             cause = f"it wanders around the minimum; {cure}"
         elif settings.optimizer.lr is not None:
             cause += " or `lr`"
+    elif not getattr(settings.optimizer, "damped", True) and run.has_risen:
+        cause = "the textbook step leaps about; use Newton(damped=True), or start nearer"
     return "max_steps", f"{stopped}, short of a minimum: {cause}"
+
+
+def _bottom(run: Run) -> Point:
+    """The minimum that a descent is bouncing around, whose curvature is the one that matters."""
+    if run.objective.size > 50:
+        return run.point
+    return [run.point, *islice(Newton().path(run.objective, run.point), 20)][-1]
 
 
 def _stable_rate(run: Run) -> float | None:
