@@ -78,6 +78,8 @@ FORMULAS = {
         *(in_gradient(lambda a, b: (a[0] / 3) @ b[0]), in_gradient(lambda a, b: b[0] @ (7 * a[0]))),
         in_gradient(lambda a, b: (-a).T.sum(0)),
     ],
+    "scale_after_labels": [in_gradient(lambda a, b: -0.25 * (b > 0) * a.astype(float))],
+    "scale_after_placing": [tg.grad(lambda a, b: tg.losses.cross_entropy(a, labels(b)))],
     "squares_to_dot": [lambda a, b: (a[0] ** 2).sum()],
     "index_rows_by_label": [picked, tg.grad(lambda a, b: (picked(a, b) ** 2).sum())],
     "reuse_softmax_work": [

@@ -191,6 +191,18 @@ def gather_scales(x: Node) -> Any:
     return _scaled(a - b, top_a, bottom_a) if scale_a > 0 else _scaled(b - a, -top_a, bottom_a)
 
 
+def scale_after_labels(x: Node) -> Any:
+    """In a gradient, `c * y * a` is `c * (y * a)` for whole-number labels `y` too."""
+    if not x.backward or x.op is not ops.multiply or x.dtype != np.float64:
+        return None
+    scaled, a = x.inputs
+    if made_by(scaled, ops.multiply) and type(a) is Node and a.dtype == x.dtype:
+        c, y = scaled.inputs
+        if _is_moderate(c) and type(y) is Node and y.dtype.kind != "f" and type(c) is float:
+            return _scaled(y * a, c, 1)
+    return None
+
+
 def scale_after_summing(x: Node) -> Any:
     """In a gradient, `(r / n) @ X` is `(r @ X) / n`: there are fewer numbers to scale."""
     if not x.backward or x.op not in (ops.matmul, sum_op, transpose_op, reshape_op):
@@ -200,6 +212,14 @@ def scale_after_summing(x: Node) -> Any:
         if rest is not parent and x.size <= parent.size:
             return _scaled(x.op(*x.inputs[:position], rest, *x.inputs[position + 1 :]), top, bottom)
     return None
+
+
+def scale_after_placing(x: Node) -> Any:
+    """In a gradient, 1/n placed in each row is `one_hot / n`, as in `(softmax - one_hot) / n`."""
+    size = number(x.inputs[0])
+    if x.op is not place_op or not x.backward or size == 1 or not _is_moderate(size):
+        return None
+    return _scaled(place_op(np.ones(len(x), x.dtype), *x.inputs[1:]), size, 1)
 
 
 def squares_to_dot(x: Node) -> Any:
@@ -284,11 +304,13 @@ ALGEBRA: list[Rewrite] = [
     simplify_masks,
     merge_scales,
     gather_scales,
+    scale_after_labels,
 ]
 REWRITES: list[Rewrite] = [
     *ALGEBRA,
     expand,
     scale_after_summing,
+    scale_after_placing,
     squares_to_dot,
     index_rows_by_label,
     reuse_softmax_work,

@@ -51,8 +51,9 @@ def gradcheck(
                 excess = np.where(np.isnan(excess), np.inf, excess)
                 if excess.size and excess.max() > worst:
                     worst, output = excess.max(), excess.argmax()
+                    place = f"{names[leaf]}, element {index}" if index else names[leaf]
                     complaint = (
-                        f"derivative of order {level} is wrong at {names[leaf]}, element {index}, "
+                        f"derivative of order {level} is wrong at {place}, "
                         f"output {output}: the rules give {ours[output]:.10g}, but finite "
                         f"differences give {measured[output]:.10g}"
                     )
