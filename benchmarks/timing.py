@@ -68,10 +68,15 @@ def race(ours: list[Entry], peers: list[Entry], check: Check) -> None:
     start = time.perf_counter()
     for done in range(1, ROUNDS + 1):
         for entry in ours + peers:
+            times = {}
             for threads in entry.threads:
                 with threads_held_to(threads):
                     _wait_for_quiet()
-                    entry.seconds = min(entry.seconds, _turn(entry))
+                    times[threads] = _turn(entry)
+            entry.seconds = min(entry.seconds, *times.values())
+            # A setting that loses by far, and by whole seconds, is not worth waiting for again.
+            hopeless = 3 * min(times.values()) + 1
+            entry.threads = tuple(threads for threads in times if times[threads] < hopeless)
         if done >= FEWEST_ROUNDS and time.perf_counter() - start > RACE_SECONDS:
             break
     check(ours, peers)  # a call that is right only the first time must not pass
