@@ -13,7 +13,7 @@ from .tables import Names, check_finite
 BLOCK = 100_000  # numbers at a time: they stay in cache, and a memory map is never copied whole
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Moments:
     """`weight` is that of all the rows together. `variance` is exactly 0 for a constant column."""
 
@@ -25,7 +25,7 @@ class Moments:
 
     def __post_init__(self) -> None:
         # Values such as 0.3 and 0.1 + 0.2 differ by rounding alone, which must not be magnified.
-        self.variance[np.sqrt(self.variance) < 4e-15 * np.abs(self.mean)] = 0
+        self.variance = self.variance * (np.sqrt(self.variance) > 4e-15 * np.abs(self.mean))
 
     def merged(self, other: "Moments") -> "Moments":
         """The moments of both tables together."""
@@ -38,6 +38,12 @@ class Moments:
             covariance += share * other.covariance
         return Moments(rows, weight, self.mean + share * gap, variance, covariance)
 
+    def first(self, columns: int) -> "Moments":
+        """The moments of the first columns alone."""
+        covariance = None if self.covariance is None else self.covariance[:columns, :columns]
+        part = slice(columns)
+        return Moments(self.rows, self.weight, self.mean[part], self.variance[part], covariance)
+
 
 def row_blocks(rows: int, width: int, least: int = 1) -> list[slice]:
     length = max(least, BLOCK // max(width, 1))
@@ -46,16 +52,20 @@ def row_blocks(rows: int, width: int, least: int = 1) -> list[slice]:
 
 @np.errstate(all="ignore")
 def moments(
-    X: np.ndarray, weights: Any = None, names: Names = None, pairs: bool = False
+    X: np.ndarray, weights: Any = None, names: Names = None, pairs: bool = False, y: Any = None
 ) -> Moments:
-    """`weights` have a mean of 1. `pairs` asks for the covariance. Refuses NaN and infinity."""
+    """`weights` have a mean of 1. `pairs` asks for the covariance. Refuses NaN and infinity.
+
+    `y` counts as one more column.
+    """
+    read = lambda rows: X[rows] if y is None else np.column_stack([X[rows], y[rows]])
     # Measuring from one of the rows keeps the digits of a column such as 1e9 + noise.
-    origin = X[0 if weights is None else weights.argmax()].astype(float)
+    origin = read([0 if weights is None else weights.argmax()])[0].astype(float)
 
     def add_up(blocks: list[slice]) -> Any:
         first = second = 0.0
         for rows in blocks:
-            offsets = X[rows] - origin
+            offsets = read(rows) - origin
             roots = np.ones(len(offsets)) if weights is None else np.sqrt(weights[rows])
             if weights is not None:
                 offsets *= roots[:, None]
@@ -72,13 +82,14 @@ def moments(
 
     shift = first / len(X)
     covariance = second / len(X) - shift * shift[:, None] if pairs else None
-    variance = second / len(X) - shift**2 if covariance is None else covariance.diagonal().copy()
+    variance = second / len(X) - shift**2 if covariance is None else covariance.diagonal()
     if not is_finite(variance) or variance.min(initial=1) < 1e-290:
         if not is_finite(variance):
             check_finite(X, "X", names)
         for j in np.flatnonzero(~np.isfinite(variance) | ((variance < 1e-290) & (shift != 0))):
+            what = f"column {names[j] if names else int(j)!r} of X" if j < X.shape[1] else "y"
             raise ValueError(
-                f"column {names[j] if names else int(j)!r} of X is too large or too small to "
-                "square: rescale it to lie within 1e±140, or lower `degree`"
+                f"{what} is too large or too small to square: rescale it to lie within 1e±140, "
+                "or lower `degree`"
             )
     return Moments(len(X), len(X), origin + shift, variance, covariance)

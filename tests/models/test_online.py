@@ -27,18 +27,46 @@ def stream(model, X, y, size, order="shuffled", passes=1, weights=None):
 def test_least_squares_is_exact_in_one_pass(boston, order, size):
     X, y = boston
     found = stream(LinearRegression(), X, y, size, order).predict(X)
-    assert found == approx(LinearRegression().fit(X, y).predict(X), abs=1e-3)
+    assert found == approx(LinearRegression().fit(X, y).predict(X), abs=1e-6)
 
 
 @pytest.mark.parametrize(
-    "options", [{"l2": 0.5}, {"fit_intercept": False}, {"degree": 2}, {"degree": 0}]
+    "options",
+    [
+        {"l2": 0.5},
+        {"l1": 0.5},
+        {"precondition": False},
+        {"fit_intercept": False},
+        {"degree": 2},
+        {"degree": 0},
+    ],
 )
 def test_least_squares_is_exact_with_options_weights_and_after_fit(boston, options):
     X, y, weights = boston[0][:, [0, 3, 5]], boston[1], np.linspace(1, 50, 506)
     model = LinearRegression(**options).fit(X[:100], y[:100], weights[:100])
     stream(model, X[100:], y[100:], 25, weights=weights[100:])
     expected = LinearRegression(**options).fit(X, y, weights)
-    assert model.predict(X) == approx(expected.predict(X), abs=1e-3)
+    assert model.predict(X) == approx(expected.predict(X), abs=1e-6)
+    assert model.result_.loss == approx(expected.result_.loss)
+
+
+def test_least_squares_on_hard_columns(boston):
+    X, y = boston[0][:100], boston[1][:100]
+    hard = np.c_[X, X[:, 0], np.ones(100)] + 1e9
+    best = LinearRegression().fit(X, y).score(X, y)
+    assert stream(LinearRegression(), hard, y, 1).score(hard, y) == approx(best, abs=1e-5)
+    x = np.linspace(0, 1, 100)[:, None]
+    y = np.sin(6 * x[:, 0])
+    assert stream(LinearRegression(degree=9), x, y, 1, "by_column").score(x, y) > 0.9999
+
+
+def test_an_outlying_row_is_no_divergence_but_a_runaway_is(boston):
+    model = LinearRegression(optimizer=tg.optim.SGD(lr=0.01))
+    for i in np.arange(506)[:, None]:
+        model.partial_fit(boston[0][i], boston[1][i])
+    assert stream(model, *boston, 1).score(*boston) > 0.5
+    with pytest.raises(RuntimeError, match="diverged"):
+        stream(model.set_params(optimizer=tg.optim.SGD(lr=1.0)), *boston, 1)
 
 
 @pytest.mark.parametrize("size, passes, gap", [(1, 2, 0.15), (50, 10, 0.04)])
@@ -46,7 +74,7 @@ def test_least_squares_is_exact_with_options_weights_and_after_fit(boston, optio
 @pytest.mark.parametrize(
     "kind, name, options",
     [
-        (LinearRegression, "boston", {"l1": 0.01}),
+        (LinearRegression, "boston", {"batch_size": 16}),
         (LogisticRegression, "breast_cancer", {}),
         (SoftmaxRegression, "iris", {}),
     ],
@@ -68,7 +96,7 @@ def test_units_do_not_matter(kind, rows):
 def test_single_rows_do_not_wreck_a_fit(kind):
     name = {LinearRegression: "boston", LogisticRegression: "breast_cancer"}.get(kind, "iris")
     data = getattr(tg.datasets, f"load_{name}")()
-    model = kind(l1=1e-4).fit(data.X, data.y)
+    model = kind().fit(data.X, data.y).set_params(batch_size=16)
     before = model.score(data.X, data.y)
     for i in np.random.default_rng(0).integers(len(data.y), size=(60, 1)):
         assert model.partial_fit(data.X[i], data.y[i]).score(data.X, data.y) > before - 0.05

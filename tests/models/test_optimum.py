@@ -129,6 +129,19 @@ def test_sample_weights(name, l1, l2):
     check(TABLES[name], X, y, "raw", l1, l2, np.random.default_rng(0).integers(0, 5, len(y)) / 3)
 
 
+@pytest.mark.parametrize("l2", [1e-9, 1e-12])
+def test_a_tiny_penalty_on_separable_classes(l2):
+    newton = SoftmaxRegression(l2=l2, optimizer=tg.optim.Newton(), gtol=1e-13).fit(*load("iris"))
+    found = SoftmaxRegression(l2=l2).fit(*load("iris"))
+    assert found.result_.loss == approx(newton.result_.loss, rel=1e-6)
+
+
+def test_a_shift_of_all_the_intercepts_does_not_hide_the_minimum():
+    for rng in map(np.random.default_rng, range(10)):
+        X, y = rng.random((15, 8)) * np.r_[1e6, np.ones(7)], np.arange(15) % 3
+        assert SoftmaxRegression(l1=1e-4).fit(X, y).result_.converged
+
+
 def test_a_weight_is_a_number_of_repeats(kind, rows):
     X, y = rows
     counts = np.arange(len(y)) % 3

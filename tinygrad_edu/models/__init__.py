@@ -1,7 +1,7 @@
 """Estimators in scikit-learn's style. Each is a score function and a loss, and nothing more.
 
 `linear` defines the three. `model` is their base, `fitting` hands a model to the training loop in
-the variables of `precondition`, and `saving` keeps one in a file.
+the variables of `precondition`, `online` goes on from a fit, and `saving` keeps one in a file.
 
 >>> iris = tg.datasets.load_iris()
 >>> tg.models.SoftmaxRegression().fit(iris.X, iris.y).score(iris.X, iris.y) > 0.95

@@ -99,8 +99,10 @@ class Classifier(Model):
         return metrics.class_numbers(labels, metrics.likely_classes(labels, count), "y")
 
     def _enough(self, y: np.ndarray, rounding: float) -> float:
-        # Without a penalty, the bowl can be as flat as the classes are well separated.
-        return max(rounding, 1e-10 if self.l2 == 0 else 1e-7)
+        # The bowl is nearly flat where classes separate, as they do with next to no penalty, or
+        # with a column for each row.
+        is_flat = (self.l2 is not None and self.l2 < 1e-6) or len(y) <= self.n_features_in_
+        return max(rounding, 1e-9 if is_flat else 1e-7)
 
     def _lacks_optimum(self, run: Any, params: Params, rows: Rows) -> str:
         X, y, weights = rows
@@ -130,4 +132,4 @@ def _winners(scores: np.ndarray) -> np.ndarray:
 
 
 def _probabilities(scores: np.ndarray) -> np.ndarray:
-    return ops.softmax(scores if scores.ndim == 2 else np.array([0 * scores, scores]).T)
+    return ops.softmax(scores) if scores.ndim == 2 else ops.sigmoid(np.c_[-scores, scores])

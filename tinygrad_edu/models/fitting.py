@@ -24,8 +24,8 @@ from ..tables import (
 from ..training.history import Result
 from ..training.minimize import warn_if_unfinished
 from ..training.settings import Settings
+from ..training.verdict import converged
 from . import online
-from .precondition import MOST_WHITENED
 from .task import Rows, Task
 
 if TYPE_CHECKING:
@@ -38,27 +38,26 @@ def fit(model: Model, X: Any, y: Any, sample_weight: Any) -> None:
     settings, draft = _settings(model), copy.copy(model)
     rows = _rows(draft, X, y, sample_weight, is_new=True)
     rows, held_out = _validation(draft, rows)
-    X, _, weights = rows
-    # L1 needs its axes as they are, and a mini-batch should not cost a matrix product.
-    whiten = Task.can_precondition(draft) and Task.is_linear(draft) and not model.l1
-    whiten = whiten and not model.batch_size and 0 < min(X.shape) <= MOST_WHITENED
-    # Whitening a wide table holds all of it in memory.
-    whiten = whiten and not (is_on_disk(X) and X.shape[1] > MOST_WHITENED / 2)
-    keeps_pairs = online.keeps_covariance(draft, X)
-    pairs = keeps_pairs or (whiten and X.shape[1] <= len(X))
-    seen = moments(X, weights, _feature_names(draft), pairs)
+    whiten = Task.can_whiten(draft, rows[0])
+    joint = _moments(draft, rows, sample_weight, pairs=whiten and rows[0].shape[1] <= len(rows[0]))
 
-    task = Task(draft, settings, rows, seen, whiten)
+    task = Task(draft, settings, rows, joint.first(rows[0].shape[1]), whiten)
     run = task.run(held_out)
     result = run.result()
+    if result.status == "stalled" and task.is_ours and task.is_changed and not run.descent:
+        # Our losses are convex, so level ground is the bottom. That is hard to confirm in general,
+        # as when adding one number to every class's intercept changes nothing.
+        if run.point.slope_norm < 1e-7 * run.start.slope_norm:
+            result.status, result.message = converged(run)
     if not model.l1 and model.l2 == 0 and result.status in ("converged", "max_steps", "stalled"):
         if reason := draft._lacks_optimum(run, result.params, rows):
             result.status, result.message = "stalled", f"stalled at step {result.steps}: {reason}"
     if sum(np.size(part) for part in result.params.values()) <= 2:
         result.loss_at = task.user_loss
 
-    seen = seen if keeps_pairs else dataclasses.replace(seen, covariance=None)
-    draft._set_fit(result, _weighed(seen, sample_weight), None)
+    if not online.can_summarise(draft, rows[0]):
+        joint = dataclasses.replace(joint, covariance=None)
+    draft._set_fit(result, joint, None)
     _adopt(model, draft, result)
     warn_if_unfinished(result, settings)
 
@@ -77,20 +76,32 @@ def partial_fit(model: Model, X: Any, y: Any, classes: Any, sample_weight: Any) 
                 raise ValueError(f"{name} has changed since the last fit: call fit to start again")
         if classes is not None and set(classes) != set(getattr(model, "classes_", classes)):
             raise ValueError("classes differ from those of the first call: call fit to start again")
-    rows = X, _, weights = _rows(draft, X, y, sample_weight, is_new, classes)
-    these = moments(X, weights, _feature_names(draft), pairs=online.keeps_covariance(draft, X))
-    these = _weighed(these, sample_weight)
-    result, seen, memory = online.epoch(draft, settings, rows, these, is_new)
-    draft._set_fit(result, seen, memory)
+    rows = _rows(draft, X, y, sample_weight, is_new, classes)
+    these = _moments(draft, rows, sample_weight)
+    joint = these if is_new else model._joint.merged(these)
+    if settings.optimizer is None and online.can_summarise(draft, rows[0]):
+        settings = _settings(model, patience=None)
+        result, memory = online.refit(draft, settings, joint), None
+    else:
+        seen = joint.first(rows[0].shape[1])
+        result, memory = online.epoch(draft, settings, rows, these.weight, seen)
+    draft._set_fit(result, joint, memory)
     _adopt(model, draft, result)
+    warn_if_unfinished(result, settings)
 
 
-def _weighed(seen: Moments, sample_weight: Any) -> Moments:
-    """A weight must mean the same in every call, so note the size that `as_weights` took away."""
+def _moments(model: Model, rows: Rows, sample_weight: Any, pairs: bool = False) -> Moments:
+    """Of the features, and of the target too if the model is a least-squares one."""
+    X, y, weights = rows
+    pairs = pairs or online.can_summarise(model, X)
+    found = moments(
+        X, weights, _feature_names(model), pairs, y if online.is_least_squares(model) else None
+    )
     if sample_weight is None:
-        return seen
+        return found
+    # A weight must mean the same in every call, so note the size that `as_weights` took away.
     mean = as_column(np.asarray(sample_weight).reshape(-1), "sample_weight").mean()
-    return dataclasses.replace(seen, weight=seen.rows * float(mean))
+    return dataclasses.replace(found, weight=found.rows * float(mean))
 
 
 def _settings(model: Model, **changes: Any) -> Settings:

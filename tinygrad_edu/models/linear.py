@@ -18,20 +18,11 @@ class LinearRegression(Model):
     -33.7354 [0.5592]
     """
 
-    _is_least_squares = True
-
     def row_loss(self, scores: Any, y: Any) -> Any:
         return losses.half_mse(scores, y, reduce=False)
 
     def start(self, columns: int, y: np.ndarray) -> Params:
         return {"w": np.zeros(columns), "b": y.mean() if self.precondition else 0.0}
-
-    def _targets(self, y: Any) -> np.ndarray:
-        targets = super()._targets(y)
-        size = max(targets.max(initial=0), -targets.min(initial=0))
-        if size and not 1e-140 < size < 1e140:
-            raise ValueError("y is too large or too small to square: rescale it to within 1e±140")
-        return targets
 
     def _enough(self, y: np.ndarray, rounding: float) -> float:
         wanted = 1e-8 if hasattr(self.optimizer, "update") else 1e-13

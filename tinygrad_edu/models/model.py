@@ -71,7 +71,6 @@ class Model(Estimator):
 
     # Roughly how curved `row_loss` is at a good fit. It tunes preconditioning, and so only speed.
     typical_curvature: ClassVar[float] = 1.0
-    _is_least_squares: ClassVar[bool] = False
 
     # What a model is.
 
@@ -106,8 +105,8 @@ class Model(Estimator):
         """One epoch over these rows, going on from the present fit: online learning.
 
         Without an `optimizer` it is SGD on batches of 16, at a measured rate that slowly falls.
-        `LinearRegression` does better if it has no `l1` and up to 200 features: one step a call
-        keeps it at the best fit to all the rows so far, in whatever order they come.
+        `LinearRegression` with up to 200 features does better: it remembers means and covariances,
+        and so finds the best fit to all the rows so far, in whatever order they come.
         Give a classifier all its `classes` in the first call, if some are not in that `y`.
 
         >>> model = tg.models.LinearRegression()
@@ -208,8 +207,13 @@ class Model(Estimator):
                 "define row_loss(self, scores, y) instead, and scores(self, params, X) if needed"
             )
 
-    def _set_fit(self, result: Result, seen: Moments, memory: Memory | None) -> None:
-        self.result_, self._seen, self._memory = result, seen, memory
+    def _set_fit(self, result: Result, joint: Moments, memory: Memory | None) -> None:
+        self.result_, self._joint, self._memory = result, joint, memory
+
+    @property
+    def _seen(self) -> Moments:
+        """The moments of the features so far. `_joint` may have the target's after them."""
+        return self._joint.first(len(self.result_.params["w"]))
 
     def _learn_layout(self, X: np.ndarray, names: Names, y: Any, classes: Any) -> None:
         """Note what later calls must agree with."""

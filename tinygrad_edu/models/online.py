@@ -19,34 +19,55 @@ if TYPE_CHECKING:
     from .model import Model, Params
 
 BATCH = 16
-MOST_COVARIED = 200  # columns. Whitening them at each call costs their number cubed
+MOST_SUMMARISED = 200  # columns. Each call of `refit` costs their number cubed
 
 
-def keeps_covariance(model: Model, X: np.ndarray) -> bool:
-    return model._is_least_squares and Task.is_built_in(model) and X.shape[1] <= MOST_COVARIED
+def is_least_squares(model: Model) -> bool:
+    return Task.is_built_in(model) and not hasattr(model, "classes_")
+
+
+def can_summarise(model: Model, X: np.ndarray) -> bool:
+    return is_least_squares(model) and X.shape[1] <= MOST_SUMMARISED
+
+
+def refit(model: Model, settings: Settings, joint: Moments) -> Result:
+    """The best fit to all the rows so far, from the moments of their features and target."""
+    X, y = _stand_ins(joint)
+    whiten = Task.can_whiten(model, X)
+    resume = model.result_.params if model.l1 and model.__sklearn_is_fitted__() else None
+    task = Task(model, settings, (X, y, None), joint.first(X.shape[1]), whiten, resume)
+    return task.run(None).result()
+
+
+def _stand_ins(joint: Moments) -> tuple[np.ndarray, np.ndarray]:
+    """A few rows with these means and covariances, which are all that a squared error depends on.
+
+    They are pairs on either side of the mean: one along each axis of X, and one along y alone.
+    """
+    assert joint.covariance is not None
+    spreads = np.sqrt(joint.variance)
+    over = 1 / np.where(spreads > 0, spreads, np.inf)
+    correlations = joint.covariance * over * over[:, None]
+    variances, axes = np.linalg.eigh(correlations[:-1, :-1])
+    real = variances > 1e-13 * variances.max(initial=0)  # the rest is rounding
+    table = (axes[:, real] / np.sqrt(variances[real])).T @ correlations[:-1]
+    alone = np.zeros(len(spreads))
+    alone[-1] = max(1 - table[:, -1] @ table[:, -1], 0) ** 0.5
+    table = np.vstack([table, alone]) * spreads * (len(table) + 1) ** 0.5
+    table = joint.mean + np.vstack([table, -table])
+    return table[:, :-1], table[:, -1]
 
 
 def epoch(
-    model: Model, settings: Settings, rows: Rows, these: Moments, is_new: bool
-) -> tuple[Result, Moments, Memory]:
-    """Learn from `rows`, whose moments are `these`. Also returns what the next call needs."""
-    seen = these if is_new else model._seen.merged(these)
+    model: Model, settings: Settings, rows: Rows, weight: float, seen: Moments
+) -> tuple[Result, Memory]:
+    """One pass over `rows`, which have this `weight` in all and are counted in `seen`."""
+    is_new = not model.__sklearn_is_fitted__()
     params = None if is_new else model.result_.params
     if settings.optimizer is None:
-        if seen.covariance is not None and model.precondition and not model.l1:
-            # The earlier rows have no gradient at their own best fit, so the whole gradient is
-            # that of the new rows times their share. Whitening makes a squared error a round
-            # bowl, whose bottom is one step away. A touch more variance lets it do so even while
-            # there are fewer rows than columns.
-            sizes = seen.variance if model.fit_intercept else seen.variance + seen.mean**2
-            padded = replace(seen, covariance=seen.covariance + np.diag(2e-8 * sizes))
-            settings = replace(settings, optimizer=SGD(lr=these.weight / seen.weight))
-            task = Task(model, settings, rows, padded, True, params)
-            return task.run(None).result(), seen, Memory()
         settings = replace(settings, optimizer=SGD(), batch_size=BATCH)
-
     (X, y, weights), optimizer = rows, settings.optimizer
-    heaviness = (these.weight / these.rows) / (seen.weight / seen.rows)
+    heaviness = (weight / len(X)) / (seen.weight / seen.rows)
     if heaviness != 1:
         rows = X, y, heaviness * (np.ones(len(X)) if weights is None else weights)
     memory = Memory(optimizer=_kind_of(optimizer))
@@ -60,23 +81,30 @@ def epoch(
     task = Task(model, settings, rows, seen, False, params)
     if optimizer.lr is not None:
         memory.rate = None
-        return task.run(None, memory).result(), seen, memory
+        result = task.run(None, memory).result()
+        if result.status == "diverged" and result.steps and len(X) <= BATCH:
+            # A sound rate can overshoot on a few outlying rows. A runaway soon passes this mark.
+            if result.loss < 1e3 * task.objective.value(0 * task.blank):
+                result.status, result.message = "max_steps", "overshot on these rows"
+        return result, memory
 
     rate, batch = memory.rate, settings.batch_for(task.objective.data)
     if rate is None or seen.rows.bit_length() > model._seen.rows.bit_length():
-        # Measured whenever the rows seen have doubled, and at the blank start too: a row that is
+        # Measured whenever the rows seen have doubled, and at the blank start: a row that is
         # already fitted well may have no curvature, and suggest a rate that wrecks the fit.
-        points = map(task.objective.at, (task.blank, task.layout.start))
+        # Only SGD's rate is limited by the curvature here as well.
+        places = [task.blank, task.layout.start] if isinstance(optimizer, SGD) else [task.blank]
+        points = map(task.objective.at, places)
         rate = min(measured_rate(task.objective, p, optimizer, batch)[0] for p in points)
     # The rate falls as 1 / sqrt(batches seen), so that their noise averages out.
     pace, first = model.typical_curvature**0.5 / 2, memory.steps
-    age = 1 + pace * (seen.rows - these.rows) / (batch or these.rows)
+    age = 1 + pace * (seen.rows - len(X)) / (batch or len(X))
     memory.rate = rate / age**0.5
     decay: Any = lambda steps: (1 + pace * (steps - first) / age) ** -0.5
     memory.decay = decay if batch else None
     result = task.run(None, memory).result()
     # The run lowers a rate that is too high for these rows, which says little about the next.
-    return result, seen, replace(memory, rate=rate, decay=None)
+    return result, replace(memory, rate=rate, decay=None)
 
 
 def _kind_of(optimizer: Any) -> str:

@@ -35,12 +35,8 @@ class Variables:
         return params | {"w": w, "b": params["b"] - self.centre @ w}
 
     def from_user(self, params: dict[str, Any]) -> dict[str, Any]:
-        """The reverse of `to_user`, unless whitening has left out more than constant columns."""
-        if self.T.ndim == 2:
-            varies = self.T.any(axis=1)
-            u = np.linalg.solve(self.T[varies], params["w"][varies])
-        else:
-            u = (params["w"].T / np.where(self.T == 0, np.inf, self.T)).T
+        """The reverse of `to_user`, when standardising."""
+        u = (params["w"].T / np.where(self.T == 0, np.inf, self.T)).T
         return params | {"w": u, "b": params["b"] + self.centre @ params["w"]}
 
     def table(self, X: np.ndarray) -> np.ndarray:

@@ -31,7 +31,7 @@ FITTED = {
     "target_name": "_target_name",
     "degree": "_degree",
     "has_intercept": "_has_intercept",
-    "moments": "_seen",
+    "moments": "_joint",
     "memory": "_memory",
 }
 

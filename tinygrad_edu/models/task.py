@@ -19,7 +19,7 @@ from ..training.objective import Objective
 from ..training.search import fallbacks
 from ..training.settings import Settings
 from ..training.staging import Stager
-from .precondition import Variables, standardising, unchanged, whitening
+from .precondition import MOST_WHITENED, Variables, standardising, unchanged, whitening
 
 if TYPE_CHECKING:
     from .model import Model, Params
@@ -65,7 +65,10 @@ class Task:
         self.penalty = Variables(variables.centre, (roots * variables.T.T).T)
 
         start = model.start(variables.size, y)
-        if "b" not in start or np.shape(start.get("w", 0)) != (variables.size, *np.shape(start["b"])):
+        if "b" not in start or np.shape(start.get("w", 0)) != (
+            variables.size,
+            *np.shape(start["b"]),
+        ):
             raise ValueError(
                 'start must return a dict with "w" of shape (columns,) and a number "b", or with '
                 '"w" of shape (columns, k) and "b" of shape (k,)'
@@ -92,6 +95,19 @@ class Task:
     def can_precondition(model: Model) -> bool:
         """Weight decay acts on whatever variables the optimizer sees, so it must see the user's."""
         return model.precondition and not getattr(model.optimizer, "weight_decay", 0)
+
+    @staticmethod
+    def can_whiten(model: Model, X: np.ndarray) -> bool:
+        # L1 needs its axes as they are, and a mini-batch should not cost a matrix product.
+        if (
+            model.l1
+            or model.batch_size
+            or not (Task.can_precondition(model) and Task.is_linear(model))
+        ):
+            return False
+        if is_on_disk(X):  # whitening holds several square matrices, or all of a wide table
+            return 0 < X.shape[1] <= MOST_WHITENED / 2
+        return 0 < min(X.shape) <= MOST_WHITENED
 
     @staticmethod
     def is_built_in(model: Model) -> bool:
