@@ -137,9 +137,10 @@ def test_a_tiny_penalty_on_separable_classes(l2):
 
 
 def test_a_shift_of_all_the_intercepts_does_not_hide_the_minimum():
-    for rng in map(np.random.default_rng, range(10)):
-        X, y = rng.random((15, 8)) * np.r_[1e6, np.ones(7)], np.arange(15) % 3
-        assert SoftmaxRegression(l1=1e-4).fit(X, y).result_.converged
+    X, y = 1e6 * np.random.default_rng(0).random((6, 5)), np.arange(6) % 3
+    model = SoftmaxRegression(l1=1e-2, l2=1e-3).fit(X, y)
+    best = best_objective(SoftmaxRegression, X, y, None, 1e-2, 1e-3)
+    assert model.result_.converged and model.result_.loss == approx(best, abs=1e-9)
 
 
 def test_a_weight_is_a_number_of_repeats(kind, rows):

@@ -44,10 +44,10 @@ def fit(model: Model, X: Any, y: Any, sample_weight: Any) -> None:
     task = Task(draft, settings, rows, joint.first(rows[0].shape[1]), whiten)
     run = task.run(held_out)
     result = run.result()
-    if result.status == "stalled" and task.is_ours and task.is_changed and not run.descent:
-        # Our losses are convex, so level ground is the bottom. That is hard to confirm in general,
-        # as when adding one number to every class's intercept changes nothing.
-        if run.point.slope_norm < 1e-7 * run.start.slope_norm:
+    if result.status == "stalled" and task.is_ours and np.ndim(result.params["b"]):
+        # Adding one number to every class's intercept changes nothing, which can keep a minimum
+        # from being confirmed. The loss is convex, so level ground is the bottom.
+        if task.is_changed and run.point.slope_norm < 1e-7 * run.start.slope_norm:
             result.status, result.message = converged(run)
     if not model.l1 and model.l2 == 0 and result.status in ("converged", "max_steps", "stalled"):
         if reason := draft._lacks_optimum(run, result.params, rows):
@@ -94,9 +94,8 @@ def _moments(model: Model, rows: Rows, sample_weight: Any, pairs: bool = False) 
     """Of the features, and of the target too if the model is a least-squares one."""
     X, y, weights = rows
     pairs = pairs or online.can_summarise(model, X)
-    found = moments(
-        X, weights, _feature_names(model), pairs, y if online.is_least_squares(model) else None
-    )
+    target = y if online.is_least_squares(model) else None
+    found = moments(X, weights, _feature_names(model), pairs, target)
     if sample_weight is None:
         return found
     # A weight must mean the same in every call, so note the size that `as_weights` took away.
