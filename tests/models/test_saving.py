@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -157,3 +158,40 @@ def test_a_newer_file_asks_for_an_upgrade(path):
     rewrite(path, header={"format": 2})
     with pytest.raises(ValueError, match="format 2.*upgrade"):
         load(path)
+
+
+# Files that format 1 wrote. They are never regenerated: every later version must open them.
+VERSION_1 = Path(__file__).parent / "version_1"
+
+
+def test_a_version_1_regression_opens_whole():
+    """Fitted to the 13 training heights, so two more rows lead to the line through all 15."""
+    model, rest = load(VERSION_1 / "linear.npz"), tg.datasets.load_height_weight("test")
+    assert repr(model) == "LinearRegression()" and model.feature_names_in_.tolist() == ["cm"]
+    assert model.predict([155, 160]) == pytest.approx([52.94135889, 55.73738370], rel=1e-9)
+    assert "kg = -33.7354 + 0.559205 * cm\nobjective 0.109177, on 13 rows" in model.summary()
+    assert model.result_.converged and model.result_.history.params[0]["w"] == [0]
+    assert model.partial_fit(rest.X, rest.y).coef_ == pytest.approx([0.5638154948], rel=1e-9)
+
+
+def test_a_version_1_online_classifier_opens_whole():
+    """Two calls of partial_fit on these rows, so a third must be Adam's third step."""
+    x, y = [-2, -1, 0.5, 1, 3], [False, True, False, True, True]
+    adam = tg.optim.Adam(lr=tg.optim.StepDecay(0.1, every=2, factor=0.5), betas=(0.8, 0.9))
+    expected = LogisticRegression(degree=2, optimizer=adam, batch_size=8, max_steps=3).fit(x, y)
+    model = load(VERSION_1 / "logistic.npz")
+    assert repr(model) == repr(expected) and model.classes_.dtype == bool
+    assert model.partial_fit(x, y).predict_proba(x) == pytest.approx(expected.predict_proba(x))
+
+
+def test_a_version_1_softmax_opens_whole():
+    """Fitted to all the irises, with a fifth of them held out."""
+    model, iris = load(VERSION_1 / "softmax.npz"), tg.datasets.load_iris()
+    X = pd.DataFrame(iris.X, columns=iris.feature_names).iloc[:, ::-1]
+    assert repr(model) == "SoftmaxRegression(l1=0.01, validation=0.2)"
+    assert model.predict(X[::50]).tolist() == model.classes_.tolist() == iris.target_names
+    expected = SoftmaxRegression(**model.get_params()).fit(iris.X, iris.y)
+    assert model.predict_proba(X) == pytest.approx(expected.predict_proba(iris.X), abs=1e-6)
+    history = model.result_.history
+    assert len(history.val_loss) == len(history.params) == model.n_iter_ + 1
+    assert history.loss[[0, -1]] == pytest.approx([np.log(3), expected.result_.loss])
