@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
+from tinygrad_edu.training import judge
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -96,3 +97,9 @@ def test_the_limits_on_the_errors_page_are_the_librarys_own():
     for number, file, name in limits:
         module = importlib.import_module(f"tinygrad_edu.{file.replace('/', '.')}")
         assert getattr(module, name) == int(number.replace(",", "")), f"{file}.py: {name}"
+
+
+def test_the_tolerances_on_the_training_page_are_the_librarys_own():
+    rows = re.findall(r"\| (\de-\d+) \| (\de-\d+) \|", read("docs/training.md"))
+    shown = [judge.Tolerance(float(step), float(gain)) for step, gain in rows]
+    assert shown == [x for x in vars(judge).values() if isinstance(x, judge.Tolerance)]
