@@ -11,6 +11,7 @@ import numpy as np
 
 from .engine import ops
 from .engine.arrays import arraylike, as_floats
+from .engine.mode import current_mode
 from .engine.operators import Operators, Symbol
 from .engine.ops.indexing import pick_op
 from .engine.ops.reductions import mean_square
@@ -213,7 +214,9 @@ def _value(x: Any) -> Any:
 
 def _check_between(x: Any, low: float, high: float, what: str, cure: str) -> None:
     x = _value(x)
-    if isinstance(x, Symbol) or not x.size:
+    if isinstance(x, Symbol):  # compiled code checks nothing, so check the example that it is for
+        x = current_mode().tracer.given(x)
+    if x is None or not x.size:
         return
     # argmin and argmax are several times quicker than min and max on small arrays.
     least, most = x.item(x.argmin()), x.item(x.argmax())

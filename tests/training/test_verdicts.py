@@ -101,6 +101,15 @@ def test_units_do_not_change_the_answer(seed):
     assert result.converged and result.loss / worth == pytest.approx(BEST, rel=1e-12)
 
 
+@pytest.mark.parametrize("batch_size", [None, 32])
+def test_a_great_fall_from_the_start_does_not_excuse_a_poor_end(batch_size):
+    # The intercept falls into place at once, and the slope on the tiny column hardly moves.
+    X = np.column_stack([SCALED[:, 5] / 1000, np.ones(506)])
+    options = {"optimizer": SGD(), "batch_size": batch_size, "epochs": 200}
+    result = tg.minimize(squared, np.zeros(2), (X, 1e6 + boston.y / 10), **options)
+    assert result.status == "max_steps" and "narrow valley" in result.message
+
+
 def test_absolute_error_reaches_the_linear_programme():
     sides = np.hstack([RAW, np.eye(506), -np.eye(506)])
     bounds = [(None, None)] * 13 + [(0, None)] * 1012

@@ -223,6 +223,10 @@ class Recorder:
                 self.examples[x] = x.value if x.op is None else x.op.forward(*inputs)
         return self.examples[wanted]
 
+    def given(self, x: Node) -> Any:
+        """The example of an input, or a constant's value. None for anything computed."""
+        return self.examples.get(x, x.value) if x.op is None else None
+
     def output(self, result: Any) -> Node:
         if isinstance(result, Tensor):
             result = result._now()

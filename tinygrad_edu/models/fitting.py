@@ -24,7 +24,6 @@ from ..tables import (
 from ..training.history import Result
 from ..training.minimize import warn_if_unfinished
 from ..training.settings import Settings
-from ..training.verdict import converged
 from . import online
 from .task import Rows, Task
 
@@ -44,11 +43,6 @@ def fit(model: Model, X: Any, y: Any, sample_weight: Any) -> None:
     task = Task(draft, settings, rows, joint.first(rows[0].shape[1]), whiten)
     run = task.run(held_out)
     result = run.result()
-    if result.status == "stalled" and task.is_ours and np.ndim(result.params["b"]):
-        # Adding one number to every class's intercept changes nothing, which can keep a minimum
-        # from being confirmed. The loss is convex, so level ground is the bottom.
-        if task.is_changed and run.point.slope_norm < 1e-7 * run.start.slope_norm:
-            result.status, result.message = converged(run)
     if not model.l1 and model.l2 == 0 and result.status in ("converged", "max_steps", "stalled"):
         if reason := draft._lacks_optimum(run, result.params, rows):
             result.status, result.message = "stalled", f"stalled at step {result.steps}: {reason}"

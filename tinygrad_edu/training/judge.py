@@ -51,7 +51,11 @@ class Judge:
         self._verdict: tuple[object, bool] = None, False
 
     def size_of_loss(self, point: Point) -> float:
-        return abs(point.loss) + 1e-3 * abs(self.start_loss - point.loss)
+        """A loss whose minimum is 0 needs a floor, but a bad start must not excuse a poor end."""
+        return abs(point.loss) + 1e-12 * self.fall(point)
+
+    def fall(self, point: Point) -> float:
+        return abs(self.start_loss - point.loss)
 
     def has_arrived(self, point: Point, change: float, steps: int, is_cheap: bool) -> bool:
         """`is_minimum`, asked only when the latest `change` in the loss makes it likely."""
@@ -74,7 +78,8 @@ class Judge:
             return self.is_near(point, self.tolerance) and self._is_lowest(point)
         if self._verdict[0] is not point.slope:
             loose = max(self.tolerance, ROUNDED, key=lambda tolerance: tolerance.step)
-            found = self.is_near(point, loose) or self._is_on_kink(point, loose)
+            tests = self.is_near, self._is_in_level_trough, self._is_on_kink
+            found = any(test(point, loose) for test in tests)
             found = found and self._is_lowest(point)
             self._verdict = point.slope, found
         return self._verdict[1]
@@ -84,7 +89,7 @@ class Judge:
         step, size = parabola.length(parabola.step), parabola.length(point.w * parabola.has_scale)
         if step <= 100 * np.finfo(point.w.dtype).eps * size:
             return True
-        size += parabola.length((point.w - self.start_w) * parabola.has_scale)
+        size += 1e-3 * parabola.length((point.w - self.start_w) * parabola.has_scale)
         size += 1e-4 * abs(point.loss) ** 0.5  # for a minimum at zero, where the start was too
         is_small = parabola.gain <= tolerance.gain * self.size_of_loss(point)
         return is_small and step <= tolerance.step * size
@@ -99,6 +104,14 @@ class Judge:
         far = 1e4 * self.sizes(point)
         return all(self.objective.at(point.w + side * far).loss > point.loss for side in (1, -1))
 
+    def _is_in_level_trough(self, point: Point, tolerance: Tolerance) -> bool:
+        """Rounding can send Newton's step far along a direction that has no effect at all, such
+        as adding one number to every score of a softmax."""
+        parabola, nothing = self.parabola(point), tolerance.gain * abs(point.loss)
+        if not parabola.gain <= nothing or not (along := self._line(point, parabola.step)):
+            return False
+        return all(abs(along(side).loss - point.loss) <= nothing for side in (1, -1))
+
     def _is_on_kink(self, point: Point, tolerance: Tolerance) -> bool:
         objective, small = self.objective, tolerance.step / 10
         if objective.size > LARGEST_DENSE:
@@ -106,7 +119,7 @@ class Judge:
         if not is_bottom_of_kink(objective, point, self.sizes(point), small, small):
             return False
         # A crease may still slope gently along its length, and BFGS can follow one.
-        enough = point.loss - max(tolerance.gain, 1e-6) * self.size_of_loss(point)
+        enough = point.loss - max(tolerance.gain, 1e-6) * abs(point.loss) - 1e-9 * self.fall(point)
         onward = islice(BFGS().path(objective, point), 20 + 5 * objective.size)
         return all(later.loss >= enough for later in onward)
 
@@ -117,7 +130,7 @@ class Judge:
             along = self._line(point, direction)
             if along is None or not along(1.0).slope @ direction < 0:
                 continue
-            low, high = point.loss - 1e-3 * self.size_of_loss(point), point.loss + point.rounding
+            low, high = point.loss - 1e-6 * self.fall(point), point.loss + point.rounding
             if all(low <= along(far).loss <= high for far in (1.0, 5.0, 30.0, 1e4)):
                 # Level all the way back too, it would be a parameter with no effect.
                 lead = np.abs(direction / self.sizes(point)).argmax()
@@ -150,7 +163,7 @@ class Judge:
         if (along := self._line(point, parabola.step)) and (trial := along(1e-3)).loss < best.loss:
             best = trial
         worthwhile = max(self.tolerance.gain, ROUNDED.gain) * abs(point.loss)
-        worthwhile += 1e-20 * abs(self.start_loss - point.loss)
+        worthwhile += 1e-20 * self.fall(point)
         if not point.loss - best.loss > worthwhile:
             return None
         self.lowest_seen = best.loss
