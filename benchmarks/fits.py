@@ -48,7 +48,7 @@ def fits() -> None:
 def _race(races: Races, name: str, X: np.ndarray, y: np.ndarray) -> float:
     is_binary = len(np.unique(y)) == 2
     kind = tg.models.LogisticRegression if is_binary else tg.models.SoftmaxRegression
-    entry = Entry(f"`{kind.__name__}`", lambda: kind(l2=L2).fit(X, y))
+    entry = Entry(f"`{kind.__name__}`", lambda: kind(l2=L2).fit(X, y), compiles=True)
     with threads_held_to(1):
         best = _objective(_sklearn(X, y, "newton-cholesky", 1e-13, 1_000), X, y)
         is_close = lambda model: abs(_objective(model, X, y) - best) <= GAP

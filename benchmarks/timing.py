@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from tinygrad_edu.training.staging import shelf
+
 ROUNDS = 5
 FEWEST_ROUNDS = 3
 RACE_SECONDS = 5.0  # past this, a race stops as soon as it has had its fewest rounds
@@ -141,10 +143,11 @@ def _wait_for_quiet() -> None:
 
 
 def _forget_kernels() -> None:
-    """Entries may share a Numba kernel, and each should be seen to pay for it.
+    """Entries may share compiled code, and each should be seen to pay for it.
 
     An earlier entry may then compile again in its first turn, which its later turns make good.
     """
+    shelf.cache_clear()
     if kernels := sys.modules.get("tinygrad_edu.compiler.fused.kernels"):
         kernels.compile_source.cache_clear()
 

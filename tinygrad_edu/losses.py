@@ -15,6 +15,7 @@ from .engine.mode import current_mode
 from .engine.operators import Operators, Symbol
 from .engine.ops.indexing import pick_op
 from .engine.ops.reductions import mean_square
+from .engine.tensor import Tensor
 from .engine.trees import flatten
 from .errors import ShapeError
 
@@ -151,11 +152,15 @@ def average(rows: Any, weights: Any = None, reduce: bool = True) -> Any:
 
 def _error(prediction: Any, target: Any) -> Any:
     prediction, target = _same_shape(prediction, target)
-    return as_floats(prediction) - target  # small or unsigned integers would wrap around
+    return prediction - target
 
 
 def _same_shape(prediction: Any, target: Any) -> tuple[Any, Any]:
-    prediction = arraylike(prediction)
+    if type(prediction) is Tensor is type(target):  # the usual case, with nothing to convert
+        a, b = prediction._value, target._value
+        if a.shape == b.shape and a.dtype.char == "d":
+            return prediction, target
+    prediction = as_floats(prediction)  # small or unsigned integers would wrap around
     target = _in_precision_of(prediction, target)
     if prediction.shape != target.shape and prediction.ndim and target.ndim:
         raise ShapeError(

@@ -58,14 +58,17 @@ def moments(
 
     `y` counts as one more column.
     """
-    read = lambda rows: X[rows] if y is None else np.column_stack([X[rows], y[rows]])
     # Measuring from one of the rows keeps the digits of a column such as 1e9 + noise.
-    origin = read([0 if weights is None else weights.argmax()])[0].astype(float)
+    row, width = 0 if weights is None else weights.argmax(), X.shape[1]
+    origin = np.append(X[row], [] if y is None else y[row]).astype(float)
 
     def add_up(blocks: list[slice]) -> Any:
         first = second = 0.0
         for rows in blocks:
-            offsets = read(rows) - origin
+            offsets = np.empty((len(X[rows]), len(origin)))
+            np.subtract(X[rows], origin[:width], out=offsets[:, :width])
+            if y is not None:
+                offsets[:, width] = y[rows] - origin[width]
             roots = np.ones(len(offsets)) if weights is None else np.sqrt(weights[rows])
             if weights is not None:
                 offsets *= roots[:, None]

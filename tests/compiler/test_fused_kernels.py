@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 import tinygrad_edu as tg
 from tinygrad_edu.compiler.backends import step_loop
 from tinygrad_edu.compiler.blocks import blocked
-from tinygrad_edu.compiler.emit import numpy_function
 from tinygrad_edu.compiler.graph import trace
 from tinygrad_edu.compiler.rewrites import REWRITES
 from tinygrad_edu.compiler.rows import split_rows
+from tinygrad_edu.compiler.running import numpy_function
 
 pytest.importorskip("numba")
 

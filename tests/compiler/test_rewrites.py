@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import tinygrad_edu as tg
 from tinygrad_edu.compiler import rewrites
-from tinygrad_edu.compiler.emit import numpy_function
 from tinygrad_edu.compiler.graph import trace
 from tinygrad_edu.compiler.rewrites import REWRITES
+from tinygrad_edu.compiler.running import numpy_function
 from tinygrad_edu.engine.mode import switched
 
 

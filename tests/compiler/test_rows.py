@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 import tinygrad_edu as tg
 from tinygrad_edu import losses
 from tinygrad_edu.compiler.blocks import blocked, one_blas_thread
-from tinygrad_edu.compiler.emit import numpy_function
 from tinygrad_edu.compiler.graph import trace
 from tinygrad_edu.compiler.rewrites import REWRITES
 from tinygrad_edu.compiler.rows import split_rows
+from tinygrad_edu.compiler.running import numpy_function
 from tinygrad_edu.engine.trees import flatten, tree_map
 
 COLUMNS, CLASSES, HIDDEN = 5, 3, 4

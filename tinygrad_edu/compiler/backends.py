@@ -8,9 +8,9 @@ import numpy as np
 
 from ..errors import require
 from .blocks import BLOCK_BYTES, Kernel, blocked
-from .emit import numpy_function
 from .graph import Graph
 from .rows import split_rows
+from .running import numpy_function
 
 # Less than this stays in cache as it is, and would not repay starting threads.
 SMALLEST_SPLIT = 8_000_000

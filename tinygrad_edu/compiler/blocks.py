@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from .emit import numpy_function
 from .rows import RowSplit
+from .running import numpy_function
 
 # Each block is read from memory once and then stays in cache. Smaller blocks fit better, but spend
 # more of their time in Python, where threads must take turns.

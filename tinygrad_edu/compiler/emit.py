@@ -5,7 +5,7 @@ import keyword
 import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -221,7 +221,7 @@ class Writer:
             if x.dtype.kind == "b" and not x.ndim and binding >= SUM:  # in Python, ~True is -2
                 return f"np.{op.name}({', '.join(map(show, x.inputs))})", ATOM
             left = binding + (binding in (COMPARE, POWER))
-            texts = [show(a, binding + 1 if i else left) for i, a in enumerate(x.inputs)]
+            texts = [show(a, binding + 1 if i else left) for i, a in enumerate(self._operands(x))]
             return op.form.format(*texts), binding
         if op is ops.matmul:
             return self._product(*x.inputs)
@@ -243,11 +243,17 @@ class Writer:
                 order = x.inputs[1]
                 return array + (".T" if order == (1, 0) else f".transpose{order}"), ATOM
             if op is indexing.pick_op:
-                return f"{array}[np.arange({len(x)}), {show(x.inputs[1])}]", ATOM
+                return f"{array}[{self._row_numbers(len(x))}, {show(x.inputs[1])}]", ATOM
             return f"{array}[{self._index(*x.inputs[1:])}]", ATOM
         known = _numpy_name(op)
         function = f"np.{known}" if known else self._foreign(_UsersOp(op, x.shape), op.name)
-        return f"{function}({', '.join(map(show, x.inputs))})", ATOM
+        return f"{function}({', '.join(map(show, self._operands(x) if known else x.inputs))})", ATOM
+
+    def _operands(self, x: Node) -> Sequence[Any]:
+        return x.inputs
+
+    def _row_numbers(self, count: int) -> str:
+        return f"np.arange({count})"
 
     def _product(self, a: Node, b: Node) -> Text:
         show = self._show
@@ -278,7 +284,7 @@ class Writer:
         dtype = "" if x.dtype == np.float64 else f", np.{x.dtype.name}"
         shown = self._show(values)
         if x.op is indexing.place_op:
-            fill = f"{name}[np.arange({len(x)}), {self._show(x.inputs[1])}] = {shown}"
+            fill = f"{name}[{self._row_numbers(len(x))}, {self._show(x.inputs[1])}] = {shown}"
             return [f'{name} = np.zeros({x.shape}{dtype}, order="F")', fill]
         index = self._index(*x.inputs[2:])
         fill = (
@@ -350,18 +356,3 @@ def array_literal(value: np.ndarray) -> str:
 
 def indented(lines: list[str]) -> list[str]:
     return ["    " + line for line in lines]
-
-
-def define(lines: list[str], name: str, namespace: dict[str, Any]) -> Callable[..., Any]:
-    """Run the source in `lines`, and return the function `name` that it defines."""
-    namespace = {"np": np, **namespace}
-    exec(compile("\n".join(lines), f"<compiled {name}>", "exec"), namespace)
-    return namespace[name]
-
-
-def numpy_function(graph: Graph, uncopied: Collection[Node] = ()) -> Callable[..., Any]:
-    """`graph` as a function that trusts its caller to pass the right shapes."""
-    writer = Writer(graph, uncopied)
-    inner = [*writer.unpacking, *writer.body, f"return {writer.result}"]
-    lines = [writer.signature, *indented(inner)]
-    return define(lines, writer.function, writer.constants | writer.foreign)

@@ -12,9 +12,10 @@ from ..engine.operators import Operators
 from ..engine.trees import flatten, tree_map
 from ..errors import ShapeError, TraceError
 from .backends import check_backend, tuned_function
-from .emit import Writer, define, indented, literal_key, structure
+from .emit import Writer, indented, literal_key, structure
 from .graph import Graph, Node, trace
 from .rewrites import REWRITES
+from .running import QuickWriter, define
 
 
 def compile(f: Callable[..., Any], *example_args: Any, backend: str = "auto") -> "Program":
@@ -52,7 +53,7 @@ class Program:
     __call__: Callable[..., Any]
 
     def __init__(self, graph: Graph, backend: str) -> None:
-        writer = self._writer = Writer(graph)
+        writer = self._writer = QuickWriter(graph)
         tuned, self.backend = tuned_function(graph, backend)
         # Names that start with two underscores cannot clash with the user's.
         namespace = writer.constants | writer.foreign
@@ -92,7 +93,7 @@ class Program:
     @property
     def source(self) -> str:
         """A module that imports only NumPy and defines one function."""
-        return self._writer.module()
+        return Writer(self._writer.graph).module()
 
     def __repr__(self) -> str:
         return f"<Program {self._writer.signature[4:-1]} on {self.backend}>"

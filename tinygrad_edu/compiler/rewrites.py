@@ -82,7 +82,7 @@ def drop_ones_and_zeros(x: Node) -> Any:
 
 
 def drop_signs(x: Node) -> Any:
-    """`abs(-a)` is `abs(a)`, so `sigmoid(a)` and `sigmoid(-a)` can share one `exp`."""
+    """`abs(-a)` is `abs(a)`, so formulas of `a` and of `-a` can share their work."""
     a = x.inputs[0]
     if x.op is ops.abs and made_by(a, ops.negative) and a.dtype.kind == "f":
         return ops.abs(a.inputs[0])

@@ -73,7 +73,7 @@ def partial_fit(model: Model, X: Any, y: Any, classes: Any, sample_weight: Any) 
     rows = _rows(draft, X, y, sample_weight, is_new, classes)
     these = _moments(draft, rows, sample_weight)
     joint = these if is_new else model._joint.merged(these)
-    if settings.optimizer is None and online.can_summarise(draft, rows[0]):
+    if settings.optimizer is None and joint.covariance is not None:
         settings = _settings(model, patience=None)
         result, memory = online.refit(draft, settings, joint), None
     else:
@@ -87,7 +87,7 @@ def partial_fit(model: Model, X: Any, y: Any, classes: Any, sample_weight: Any) 
 def _moments(model: Model, rows: Rows, sample_weight: Any, pairs: bool = False) -> Moments:
     """Of the features, and of the target too if the model is a least-squares one."""
     X, y, weights = rows
-    pairs = pairs or online.can_summarise(model, X)
+    pairs = pairs or (model.optimizer is None and online.can_summarise(model, X))
     target = y if online.is_least_squares(model) else None
     found = moments(X, weights, _feature_names(model), pairs, target)
     if sample_weight is None:

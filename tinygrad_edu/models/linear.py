@@ -49,6 +49,8 @@ class SoftmaxRegression(Classifier):
     'middle'
     """
 
+    typical_curvature = 0.003
+
     def row_loss(self, scores: Any, y: Any) -> Any:
         return losses.cross_entropy(scores, y, reduce=False)
 

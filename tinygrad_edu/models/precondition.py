@@ -16,6 +16,11 @@ from ..optim.problem import EPSILON
 MOST_WHITENED = 2_000  # past this many rows and columns, whitening costs more than it saves
 
 
+def times(T: Any, u: Any) -> Any:
+    """T @ u, where a flat T stands for a diagonal matrix."""
+    return T @ u if T.ndim == 2 else (T if u.ndim == 1 else T[:, None]) * u
+
+
 @dataclass(frozen=True, eq=False)
 class Variables:
     centre: np.ndarray
@@ -25,13 +30,8 @@ class Variables:
     def size(self) -> int:
         return self.T.shape[-1]
 
-    def weights(self, u: Any) -> Any:
-        if self.T.ndim == 2:
-            return self.T @ u
-        return (self.T if u.ndim == 1 else self.T[:, None]) * u
-
     def to_user(self, params: dict[str, Any]) -> dict[str, Any]:
-        w = self.weights(params["w"])
+        w = times(self.T, params["w"])
         return params | {"w": w, "b": params["b"] - self.centre @ w}
 
     def from_user(self, params: dict[str, Any]) -> dict[str, Any]:

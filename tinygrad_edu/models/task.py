@@ -18,8 +18,8 @@ from ..training.minimize import pull_of
 from ..training.objective import Objective
 from ..training.search import fallbacks
 from ..training.settings import Settings
-from ..training.staging import Stager
-from .precondition import MOST_WHITENED, Variables, standardising, unchanged, whitening
+from ..training.staging import NUMPY_PAYS, Stager
+from .precondition import MOST_WHITENED, Variables, standardising, times, unchanged, whitening
 
 if TYPE_CHECKING:
     from .model import Model, Params
@@ -57,12 +57,16 @@ class Task:
         magnification = variables.magnification(seen)
         is_delicate = magnification > 1e5 and self.is_linear(model) and self.is_changed
         self.moves_table = self.is_changed and self.is_linear(model)
-        if X.size > LARGEST_COPY and (is_on_disk(X) or not is_delicate):
+        work = X.size * (variables.size / 5 if whiten else 1)
+        if max(work, X.size) > LARGEST_COPY and (is_on_disk(X) or not is_delicate):
             self.moves_table = False
         self.centres_rows = is_delicate and not self.moves_table
         self.rounding = 10 * EPSILON * (1 if is_delicate else magnification)
         roots = np.sqrt(self.l2)
-        self.penalty = Variables(variables.centre, (roots * variables.T.T).T)
+        # The penalty is Σ(roots·w)², with w = T @ u. T itself is needed only if the table is raw.
+        self.constants = [(roots * variables.T.T).T] if self.l2.any() else []
+        self.changes_params = self.is_changed and not self.moves_table
+        self.constants += [variables.centre, variables.T] if self.changes_params else []
 
         start = model.start(variables.size, y)
         if "b" not in start or np.shape(start.get("w", 0)) != (
@@ -82,14 +86,23 @@ class Task:
 
         l1 = None
         if model.l1:
-            each = variables.weights(np.full(np.shape(start["w"]), float(model.l1)))
+            each = times(variables.T, np.full(np.shape(start["w"]), float(model.l1)))
             l1 = self.layout.penalties(dict.fromkeys(free(start), 0.0) | {"w": each})
         self.is_ours = self.is_built_in(model)
         own_code: Any = model.scores, model.row_loss  # searched for random generators
-        self.stager = Stager(settings.backend, own_code, trusted=self.is_ours)
-        loss = self._penalised_loss if self.l2.any() else self._mean_loss
-        data = self._data(rows)
-        self.objective = Objective(loss, self.layout, data, self.stager, l1, pull_of(settings))
+        self.is_penalised = bool(self.l2.any())
+        form = self.is_penalised, self.changes_params, self.centres_rows, rows[2] is None
+        identity = type(model), *form, *self.layout.shapes
+        self.stager = Stager(settings.backend, own_code, identity if self.is_ours else None)
+        self.objective = Objective(
+            self._loss,
+            self.layout,
+            self._data(rows),
+            self.stager,
+            l1,
+            pull_of(settings),
+            self.constants,
+        )
 
     @staticmethod
     def can_precondition(model: Model) -> bool:
@@ -120,14 +133,20 @@ class Task:
     def run(self, held_out: Rows | None, memory: Memory | None = None) -> Run:
         model, objective, validate = self.model, self.objective, None
         if held_out is not None:
+            # It runs the same graph, with the penalty turned to zero.
+            constants = [x * (i >= self.is_penalised) for i, x in enumerate(self.constants)]
             validate = Objective(
-                self._mean_loss, self.layout, self._data(held_out), self.stager
+                self._loss, self.layout, self._data(held_out), self.stager, constants=constants
             ).value
         enough, methods = 0.0, []
         # Our own losses are convex, and whitening has taken away the units.
         if self.is_ours and self.is_white:
             enough = model._enough(self.rows[1], self.rounding)
-            methods = [LBFGS(lr=1 / model.typical_curvature), *fallbacks(objective)]
+            # Where all the scores are zero, a log-loss curves by about a quarter.
+            first_rate = min(1 / model.typical_curvature, 4)
+            methods = [LBFGS(lr=first_rate), *fallbacks(objective)]
+            if hasattr(model, "classes_") and self.settings.optimizer is None:
+                objective.expect(NUMPY_PAYS)
         options = {"present": self._present, "enough": enough, "methods": methods}
         return Run(objective, self.settings, validate, memory=memory, **options)  # type: ignore[arg-type]
 
@@ -154,16 +173,31 @@ class Task:
         X = self.variables.table(X) if self.moves_table else X
         return [X, y] if weights is None else [X, y, weights]
 
-    def _mean_loss(self, params: Params, X: Any, *targets: Any) -> Any:
-        params, variables = params | self.fixed, self.variables
-        if self.centres_rows:
-            params, X = params | {"w": variables.weights(params["w"])}, X - variables.centre
-        elif self.is_changed and not self.moves_table:
-            params = variables.to_user(params)
-        return self.model._mean_loss(params, X, *targets)
-
-    def _penalised_loss(self, params: Params, *rows: Any) -> Any:
-        return self._mean_loss(params, *rows) + losses.l2(self.penalty.weights(params["w"]))
+    def _loss(self, params: Params, X: Any, *rest: Any) -> Any:
+        """`rest` is the targets, any weights, and then `constants`."""
+        u, params, others = params["w"], params | self.fixed, list(rest)
+        if self.changes_params:
+            T, centre = others.pop(), others.pop()
+            if self.centres_rows:
+                params, X = params | {"w": times(T, u)}, X - centre
+            else:
+                params = Variables(centre, T).to_user(params)
+        if not self.is_penalised:
+            return self.model._mean_loss(params, X, *others)
+        penalty = losses.l2(times(others.pop(), u))
+        return self.model._mean_loss(params, X, *others) + penalty
 
     def _present(self, flat_vectors: np.ndarray) -> list[Params]:
-        return [self.variables.to_user(self.layout.params(w) | self.fixed) for w in flat_vectors]
+        # All at once, with the entries along the last axis.
+        stacked = self.layout.rebuild(self.layout.split(flat_vectors.T))
+        stacked |= {
+            key: np.add.outer(b, np.zeros(len(flat_vectors))) for key, b in self.fixed.items()
+        }
+        u, b = stacked["w"], stacked["b"]
+        user = self.variables.to_user({"w": u.reshape(len(u), b.size), "b": b.reshape(-1)})
+        stacked |= {
+            "w": user["w"].reshape(len(user["w"]), *b.shape),
+            "b": user["b"].reshape(b.shape),
+        }
+        entries = [np.array(np.moveaxis(part, -1, 0), order="C") for part in stacked.values()]
+        return [dict(zip(stacked, entry)) for entry in zip(*entries)]

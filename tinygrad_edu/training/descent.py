@@ -1,7 +1,7 @@
 """First-order descent. Batch, stochastic and mini-batch differ only in the rows of each step."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -146,7 +146,9 @@ class Descent:
             settings = np.zeros(count) + self.rate(steps), steps + 1
 
             carried = [part for whole in (w, *(memory.state or ())) for part in layout.split(whole)]
-            carried = self._loop(carried, batches)(carried, settings, objective.data, batches)
+            moving, carried = len(carried), [*carried, *objective.constants]
+            loop = self._loop(carried, batches)
+            carried = loop(carried, settings, objective.data, batches)[:moving]
             w, *state = [layout.join(list(parts)) for parts in _groups(carried, len(layout.shapes))]
             memory.steps, memory.state = memory.steps + count, tuple(state)
             yield w, not len(order)
@@ -155,15 +157,19 @@ class Descent:
         """The gradient and the update as one pure function, so that they compile as one."""
         objective, layout = self.objective, self.objective.layout
         *carried, lr, t = arguments[: -len(objective.data)]
-        parts, *states = _groups(carried, len(layout.shapes))
-        _, gradients = objective.value_and_grad(parts, *arguments[-len(objective.data) :])
+        moving, rows = len(carried) - len(objective.constants), arguments[-len(objective.data) :]
+        (parts, *states), constants = (
+            _groups(carried[:moving], len(layout.shapes)),
+            carried[moving:],
+        )
+        _, gradients = objective.value_and_grad(parts, *rows, *constants)
         l1 = [None] * len(parts) if objective.l1 is None else layout.split(objective.l1)
         updated = []
         for i, w in enumerate(parts):
             state = tuple(whole[i] for whole in states)
             w, state = self._update(w, gradients[i], state, lr, t, l1[i])
             updated.append((w, *state))
-        return tuple(part for group in zip(*updated) for part in group)
+        return (*[part for group in zip(*updated) for part in group], *constants)
 
     def _loop(self, carried: list[Any], batches: np.ndarray) -> Loop:
         """What runs batches of this width, compiled if the steps ahead will repay that."""
@@ -178,8 +184,14 @@ class Descent:
         if self.loops.get(width, ("", None))[0] != wanted:
             loop: Callable[..., Any] = python_loop(self._step)
             examples = [*carried, 1.0, 1.0, *[x[batches[0]] for x in objective.data]]
-            if wanted != "eager" and (graph := stager.record(self._step, examples)):
-                loop, name = step_loop(graph, 2, wanted)
+            build = lambda graph: step_loop(graph, 2, wanted)
+            # A user's optimizer may read anything, and `l1` is a constant of the graph.
+            is_known = type(self.optimizer).__module__ == SGD.__module__ and objective.l1 is None
+            purpose = (repr(replace(self.optimizer, lr=None)), wanted) if is_known else None
+            if wanted != "eager" and (
+                made := stager.compiled(self._step, examples, build, purpose)
+            ):
+                loop, name = made
                 self.backend = name if width == self.batch_size else self.backend
             self.loops[width] = wanted, loop
         return self.loops[width][1]

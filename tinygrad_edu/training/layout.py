@@ -26,11 +26,11 @@ class Layout:
             raise ValueError("params holds NaN or infinity: start from finite values")
 
     def split(self, w: Any) -> list[Any]:
-        """The parts of `w`, which may be an array, a Tensor or a traced value."""
-        if self.shapes == [w.shape]:
+        """The parts of `w`: an array, a Tensor or a traced value. Any further axes are kept."""
+        if self.shapes == [w.shape[:1]]:
             return [w]
-        spans = zip(self.ends, self.ends[1:], self.shapes)
-        return [w[start:end].reshape(shape) if shape else w[start] for start, end, shape in spans]
+        spans, more = zip(self.ends, self.ends[1:], self.shapes), w.shape[1:]
+        return [w[i:end].reshape(shape + more) if shape else w[i] for i, end, shape in spans]
 
     def join(self, parts: list[Any]) -> Any:
         if len(parts) == 1:

@@ -66,6 +66,8 @@ class Run:
 
     @np.errstate(all="ignore")  # a step that overflows is noticed and reported in our own words
     def result(self) -> Result:
+        if self.descent is not None and self.settings.gtol == 0 and not self.batch_size:
+            self.objective.expect(self.budget)
         self.start = self.point = self.objective.first_point()
         self.judge = judge.Judge(self.objective, self.start, self._tolerance(), self.enough)
         self._record(self.start)

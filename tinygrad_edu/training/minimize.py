@@ -61,7 +61,7 @@ def minimize(
         optimizer, batch_size, epochs, max_steps, gtol, patience, seed, callback, progress, backend
     )
     layout = Layout(params, keep_float32=settings.is_first_order)
-    stager = Stager(settings.backend, loss, trusted=False)
+    stager = Stager(settings.backend, loss)
     arrays = as_data(data, "data")
     objective = Objective(loss, layout, arrays, stager, layout.penalties(l1), pull_of(settings))
 

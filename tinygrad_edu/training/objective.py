@@ -33,9 +33,12 @@ class Objective:
         stager: Stager,
         l1: np.ndarray | None = None,
         pull: float = 0.0,
+        constants: Sequence[np.ndarray] = (),
     ) -> None:
         self.user_loss, self.layout, self.data, self.stager = loss, layout, data, stager
         self.l1, self.pull = l1, pull
+        # The loss gets these after the rows. Closed over, they would be frozen into its graph.
+        self.constants, self.arguments = constants, (*data, *constants)
         self.is_safe = stager.trusted  # our own losses have no unsafe spellings
         self.size = len(layout.start)
         self.numbers = self.size + sum(x.size for x in data)
@@ -61,8 +64,12 @@ class Objective:
             return value, [np.full_like(part, np.nan) for part in parts]
         return value, call.gradients(output, output.dtype.type(1))
 
+    def expect(self, calls: int) -> None:
+        """Count gradients that are sure to be asked for, so as to compile at once."""
+        self._value_and_grad.work += calls * self._value_and_grad.cost
+
     def at(self, w: np.ndarray) -> Point:
-        return self._point(w, *self._value_and_grad(w, *self.data))
+        return self._point(w, *self._value_and_grad(w, *self.arguments))
 
     def first_point(self) -> Point:
         """The start. It is eager where possible, since losses check their inputs only then."""
@@ -70,7 +77,7 @@ class Objective:
         if self.numbers > LARGEST_EAGER or self.is_safe:
             point = self.at(w)
         else:
-            point = self._point(w, *self._flat_value_and_grad(w, *self.data))
+            point = self._point(w, *self._flat_value_and_grad(w, *self.arguments))
             if not self.is_connected:
                 raise ValueError(
                     "the loss does not depend on its first argument: compute it from the "
@@ -90,7 +97,7 @@ class Objective:
         """If the loss is finite at `w` but its gradient is not, have the engine name the op."""
         if self.numbers <= LARGEST_EAGER:
             with switched(warns=True):
-                self._flat_value_and_grad(w, *self.data)
+                self._flat_value_and_grad(w, *self.arguments)
 
     def refresh(self, point: Point) -> None:
         """Evaluate `point` again, because the loss may have been changed."""
@@ -100,7 +107,7 @@ class Objective:
 
     def value(self, w: np.ndarray) -> float:
         """The loss alone, without `l1`."""
-        return float(self._value(w, *self.data)[0])
+        return float(self._value(w, *self.arguments)[0])
 
     @np.errstate(all="ignore")
     def penalised_value(self, w: np.ndarray) -> float:
@@ -114,9 +121,9 @@ class Objective:
         """The Hessian times `v`, on all the data or on some `rows`."""
         v = v.astype(w.dtype)
         if rows is None:
-            (product,) = self._hvp(w, v, *self.data)
+            (product,) = self._hvp(w, v, *self.arguments)
         else:
-            (product,) = self._flat_hvp(w, v, *[x[rows] for x in self.data])
+            (product,) = self._flat_hvp(w, v, *[x[rows] for x in self.data], *self.constants)
         return _finite(product) + self.pull * v
 
     def hessian(self, point: Point) -> np.ndarray:
@@ -183,7 +190,7 @@ class Objective:
     @cached_property
     def _hessian(self) -> Callable[[np.ndarray], np.ndarray]:
         function = self._staged(self._flat_hessian) if self.size <= 10 else self._flat_hessian
-        return lambda w: function(w, *self.data)[0]
+        return lambda w: function(w, *self.arguments)[0]
 
 
 def _finite(curvature: np.ndarray) -> np.ndarray:

@@ -3,8 +3,11 @@
 Work is counted, not timed, so that a run takes the same path, and rounds alike, every time.
 """
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
+
+import numpy as np
 
 from ..compiler.backends import flat_function, has_numba
 from ..compiler.graph import Graph, trace
@@ -17,13 +20,24 @@ NUMPY_PAYS = 64  # tracing takes a few milliseconds
 NUMBA_PAYS = 200_000  # importing Numba and compiling take a second or two
 
 
-class Stager:
-    """Decides how the functions of one loss run. `used` names the best back end so far."""
+@functools.lru_cache(maxsize=64)
+def shelf(key: Hashable) -> list[Any]:
+    """Room for one compiled function, so that a search over many fits compiles only once."""
+    return []
 
-    def __init__(self, backend: str, loss: Callable[..., Any], trusted: bool) -> None:
+
+class Stager:
+    """Decides how the functions of one loss run. `used` names the best back end so far.
+
+    `identity` is for our own losses, which depend on their arguments alone: two with the same
+    identity have the same graph. A user's loss has None, and is checked before it is compiled.
+    """
+
+    def __init__(self, backend: str, loss: Callable[..., Any], identity: Hashable = None) -> None:
         self.backend = backend
         self.loss = loss
-        self.trusted = trusted  # one of our own losses, known to depend on its arguments alone
+        self.identity = identity
+        self.trusted = identity is not None
         self.used = "eager"
 
     def choose(self, work: float) -> str:
@@ -34,7 +48,23 @@ class Stager:
             return "eager"
         return "numba" if work >= NUMBA_PAYS and has_numba() else "numpy"
 
-    def record(self, function: Callable[..., Any], examples: Sequence[Any]) -> Graph | None:
+    def compiled(
+        self,
+        function: Callable[..., Any],
+        examples: Sequence[Any],
+        build: Callable[[Graph], Any],
+        purpose: Hashable,
+    ) -> Any:
+        """`build` of the graph of `function`, or None. No two different ones share a `purpose`."""
+        place = []
+        if self.identity is not None and purpose is not None:
+            kinds = [(np.shape(x), np.result_type(x)) for x in examples]
+            place = shelf((self.identity, purpose, *kinds))
+        if not place and (graph := self._record(function, examples)):
+            place.append(build(graph))
+        return place[0] if place else None
+
+    def _record(self, function: Callable[..., Any], examples: Sequence[Any]) -> Graph | None:
         """The graph of `function`, or None if replaying it could give a wrong answer."""
         dice = None if self.trusted else Dice(self.loss)
         try:
@@ -66,9 +96,9 @@ class Staged:
         wanted = self.stager.choose(self.work)
         if wanted != self.backend:
             self.backend = wanted
-            graph = None if wanted == "eager" else self.stager.record(self.function, arguments)
-            if graph is None:
-                self.run = self.function
-            else:
-                self.run, self.stager.used = flat_function(graph, wanted)
+            self.run, build = self.function, lambda graph: flat_function(graph, wanted)
+            purpose = self.function.__name__, wanted
+            if wanted != "eager":
+                if made := self.stager.compiled(self.function, arguments, build, purpose):
+                    self.run, self.stager.used = made
         return self.run(*arguments)

@@ -9,9 +9,10 @@ import numba
 import numpy as np
 
 from ..blocks import Kernel
-from ..emit import define, indented, numpy_function
+from ..emit import indented
 from ..graph import Graph, Node
 from ..rows import RowSplit
+from ..running import define, numpy_function
 from . import elementary, intrinsics, products
 from .formulas import cast
 from .loops import CACHE_LINE, Code, round_up

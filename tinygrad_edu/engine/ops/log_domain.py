@@ -10,16 +10,18 @@ from ..pytorch import numpy_keywords
 from .reductions import Axis, axes, with_axes
 
 
+def _odds(x: Any) -> Any:
+    # Beside exp(40), a 1 is lost in rounding. So going higher could add nothing but overflow.
+    return np.exp(np.minimum(x, 40.0))
+
+
 def _sigmoid(x: Any) -> Any:
-    # 1 / (1 + exp(-x)) for positive x and exp(x) / (1 + exp(x)) for negative x, in one formula.
-    x = as_floats(x)
-    small = np.exp(-np.abs(x))
-    return np.maximum(small, x >= 0.0) / (1.0 + small)
+    odds = _odds(x)
+    return odds / (1.0 + odds)
 
 
 def _softplus(x: Any) -> Any:
-    x = as_floats(x)
-    return np.maximum(x, 0.0) + np.log1p(np.exp(-np.abs(x)))
+    return np.maximum(x, np.log1p(_odds(x)))
 
 
 # fmt: off

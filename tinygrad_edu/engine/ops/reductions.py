@@ -86,7 +86,7 @@ mean_op = Op("mean", _mean, "mean({0})",
              along_axis=True, linear=True)
 # The commonest cost. As one op it needs no array of squares.
 mean_square = Op("mean_square", _mean_square, "mean({0} ** 2)",
-                 lambda g, out, x: x * (g * 2 / count(x, None)))
+                 lambda g, out, x: x * (g * 2 / int(x.size)))
 max_op = Op("max", _reduce(np.maximum), "max({0})",
             lambda g, out, x, axis, _:
                 _share_among_winners(g, x < with_axes(out, x.shape, axis), axis),
