@@ -45,8 +45,9 @@ def growth() -> None:
         "eager": lambda f: tg.grad(f)(0.5),
         "compile and run, NumPy": lambda f: tg.compile(tg.grad(f), 0.5, backend="numpy")(0.5),
     }
-    for (name, way), ops in zip(ways.items(), [3_000, 900]):
-        _more_ops(name, way, ops)
+    for name, way in ways.items():
+        _more_ops(name, way, 999)
+    _more_ops("eager", ways["eager"], 60_000)  # a graph that is out of cache from the start
 
 
 def _more_rows(large, rows: int) -> None:

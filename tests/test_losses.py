@@ -176,3 +176,8 @@ def test_a_nan_prediction_gives_a_nan_loss_so_that_divergence_shows():
 def test_bad_input_is_explained(loss, args, cure):
     with pytest.raises(ValueError, match=cure):
         loss(*args)
+
+
+def test_compiling_checks_the_example_labels():
+    with pytest.raises(ValueError, match="labels > 0"):
+        tg.compile(tg.losses.binary_cross_entropy, np.zeros(2), np.array([-1, 1]))

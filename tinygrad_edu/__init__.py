@@ -6,6 +6,8 @@
 3.0
 """
 
+from typing import TYPE_CHECKING
+
 from . import datasets, losses, metrics, models, optim, plot, preprocessing
 from .compiler.program import Program
 from .compiler.program import compile as compile
@@ -15,6 +17,7 @@ from .engine.gradcheck import gradcheck
 from .engine.mode import no_grad
 from .engine.ops import *  # noqa: F403
 from .engine.primitive import primitive
+from .engine.pytorch import MISSING
 from .engine.tensor import Tensor
 from .engine.transforms import grad, hessian, hvp, jacobian, value_and_grad
 from .errors import ConvergenceWarning, GradientWarning, ShapeError, TraceError
@@ -55,3 +58,10 @@ __all__ = [
     "ShapeError",
     "TraceError",
 ]
+
+
+if not TYPE_CHECKING:  # a type checker would take this to mean that every name exists
+
+    def __getattr__(name: str) -> None:
+        cure = f": {MISSING[name]}" if name in MISSING else ""
+        raise AttributeError(f"module 'tinygrad_edu' has no attribute {name!r}{cure}")

@@ -94,7 +94,9 @@ def as_labels(values: Any, what: str) -> np.ndarray:
         labels = labels if is_text == {True} else np.array(items)
     if labels.dtype.kind == "f":
         check_finite(labels, what)
-    if labels.dtype.kind not in "biuUSfO" or (labels.dtype.kind == "f" and (labels % 1).any()):
+    if labels.dtype.kind not in "biuUSfO" or (
+        labels.dtype.kind == "f" and (labels != np.rint(labels)).any()
+    ):
         raise ValueError(
             f"Unknown label type: {what} holds continuous values, not classes. Use text or whole "
             "numbers as labels, or LinearRegression to predict a quantity"

@@ -1,6 +1,7 @@
 """Every op against NumPy for its values, and against central differences for its derivatives."""
 
 import doctest
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from op_cases import CASES, every_op
 
 import tinygrad_edu as tg
+from tinygrad_edu.engine import many
 
 SPELLED_OUT = {
     "astype": lambda x, dtype: x.astype(dtype),  # np.astype refuses single numbers in NumPy 2.0
@@ -99,6 +101,30 @@ def test_gradients_do_not_depend_on_the_route_the_layout_or_the_precision(name, 
     for single, slope in zip(gradient(*[x.astype(np.float32) for x in args]), expected):
         assert single.dtype == np.float32
         assert_allclose(single, slope, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", CASES)
+@given(data=st.data())
+def test_many_walks_in_one_equal_a_walk_for_each_output(name, data):
+    f, args = data.draw(CASES[name])
+    fan = lambda *args: np.ravel(f(*args))[:, None] * np.arange(1.0, 5.0)[None, :]
+    jacobian = tg.jacobian(fan, tuple(range(len(args))))
+    with mock.patch.object(many, "MOST_NUMBERS", 0):
+        expected = jacobian(*args)
+    for found, wanted in zip(jacobian(*args), expected):
+        assert_allclose(found, wanted, rtol=1e-12, atol=1e-13, strict=True)
+
+
+def test_a_hessian_takes_one_walk_for_a_stack_of_rows(monkeypatch):
+    X, y = np.random.default_rng(0).normal(size=(9, 5)), np.arange(9) % 2
+    loss = lambda w: tg.losses.cross_entropy(np.tanh(X @ w.reshape(5, 2)), y)
+    monkeypatch.setattr(many, "MOST_NUMBERS", 0)
+    expected = tg.hessian(loss)(np.ones(10))
+    monkeypatch.setattr(many, "MOST_NUMBERS", 4 * 18)
+    monkeypatch.setattr(many, "is_finite", checked := mock.Mock(return_value=True))
+    monkeypatch.setattr(many, "walk", walk := mock.Mock(wraps=many.walk))
+    assert_allclose(tg.hessian(loss)(np.ones(10)), expected, atol=1e-15)
+    assert walk.call_count == 3 and checked.called  # 4 + 4 + 2 rows, and nothing gave up
 
 
 @pytest.mark.parametrize("name", tg.ops.__all__)

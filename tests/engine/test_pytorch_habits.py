@@ -92,3 +92,16 @@ def test_grad_is_a_numpy_array_in_every_other_way():
     assert type(0.1 * b.grad) is type(w.grad.sum()) is np.float64
     assert pickle.loads(pickle.dumps(w.grad)).tolist() == [1, 1]
     assert bytes(memoryview(w.grad)) == np.ones(2).tobytes()
+
+
+@pytest.mark.parametrize(
+    "habit, cure",
+    [
+        (lambda: tg.tensor([1.0]), r"write tg\.Tensor"),
+        (lambda: tg.randn(3), "with NumPy"),
+        (lambda: tg.Tensor([[1.0]]).flatten(1), r"reshape\(len\(t\), -1\)"),
+    ],
+)
+def test_making_and_flattening_tensors(habit, cure):
+    with pytest.raises((AttributeError, TypeError), match=cure):
+        habit()

@@ -157,6 +157,15 @@ def test_weight_decay_is_part_of_the_objective():
     assert result.converged and (result.params, result.loss) == pytest.approx((2, 3))
 
 
+def test_gtol_does_not_take_a_large_saddle_for_a_minimum():
+    # The start is on the ridge, so no gradient ever points down its sides.
+    ridge = lambda w: np.cosh(w[1:]).sum() + np.cos(w[0])
+    start = np.append(0, np.ones(1500))
+    with pytest.warns(tg.ConvergenceWarning, match="saddle"):
+        tg.minimize(ridge, start, optimizer=SGD(lr=0.5), gtol=1e-6)
+    assert tg.minimize(ridge, start + 1, optimizer=SGD(lr=0.5), gtol=1e-6).converged
+
+
 def test_only_a_budget_that_the_user_did_not_set_warns():
     slow = {"optimizer": SGD(lr=1e-6)}
     assert tg.minimize(np.square, 1.0, max_steps=5, **slow).status == "max_steps"

@@ -13,7 +13,7 @@ class Mode:
     in_rule: bool = False  # True while rules run on Tensors or Symbols
     warns: bool = True  # False while `minimize` tries points that it may throw away
     rewrite: Callable[..., Any] | None = None  # set by `stable`: may answer in place of an op
-    tracer: Any = None  # set by the compiler: runs ops on Symbols
+    tracer: Any = None  # runs ops on Symbols, for the compiler and for many.py
 
 
 _mode = ContextVar("mode", default=Mode())  # noqa: B039 (a Mode is frozen)

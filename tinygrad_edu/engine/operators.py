@@ -101,7 +101,7 @@ class Operators(Advice):
     sum, mean, max, min = _method("sum"), _method("mean"), _method("max"), _method("min")
     prod, var, std, cumsum = _method("prod"), _method("var"), _method("std"), _method("cumsum")
     diff, dot, matmul, outer = _method("diff"), _method("dot"), _method("matmul"), _method("outer")
-    ravel, flatten, squeeze = _method("ravel"), _method("ravel"), _method("squeeze")
+    ravel, squeeze = _method("ravel"), _method("squeeze")
     expand_dims, broadcast_to = _method("expand_dims"), _method("broadcast_to")
     swapaxes, take, astype = _method("swapaxes"), _method("take"), _method("astype")
     argmax, argmin, any, all = _method("argmax"), _method("argmin"), _method("any"), _method("all")
@@ -121,6 +121,13 @@ class Operators(Advice):
 
     def reshape(self, *shape: Any) -> Any:
         return ops.reshape(self, shape[0] if len(shape) == 1 else shape)
+
+    def flatten(self, *axes: Any, **options: Any) -> Any:
+        if axes or options:
+            raise TypeError(
+                "flatten() joins every axis: to keep the rows, write t.reshape(len(t), -1)"
+            )
+        return ops.ravel(self)
 
     def transpose(self, *axes: Any) -> Any:
         return ops.transpose(self, axes[0] if len(axes) == 1 else axes or None)

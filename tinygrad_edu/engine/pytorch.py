@@ -43,6 +43,17 @@ INSTEAD = {
     "clamp_": "write w.data = w.data.clip(low, high)",
 }
 
+MISSING = {
+    "tensor": "write tg.Tensor(data, requires_grad=True)",
+    "from_numpy": "write tg.Tensor(array)",
+    "cat": "write np.concatenate",
+    "nn": "there are no layers: write X @ w + b, and take losses from tg.losses",
+    **dict.fromkeys(
+        ["zeros", "ones", "randn", "rand", "arange", "linspace", "manual_seed"],
+        "make the array with NumPy, as in tg.Tensor(np.zeros(3), requires_grad=True)",
+    ),
+}
+
 KEYWORDS = {
     "dim": "write axis=",
     "keepdim": "write keepdims=",

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import ops
+from . import many, ops
 from .arrays import arraylike, as_floats, as_numbers
 from .backward import ancestors, differentiate, walk
 from .careful import Pull
@@ -231,6 +231,10 @@ def _finished(gradient: Any, x: Tensor, nested: bool) -> Any:
 
 def _slopes(call: Call, output: Tensor) -> list[Any]:
     """One walk for each element of `output`, stacked into one array for each input."""
+    nodes, nested = call.plan(output)
+    if not nested and current_mode().tracer is None:
+        if (found := many.jacobians(output, nodes, call.inputs)) is not None:
+            return found
     rows, dtype = [], as_floats(output._value).dtype
     for element in range(output.size):
         used = np.zeros(output.shape, bool)

@@ -8,6 +8,7 @@ the variables of `precondition`, `online` goes on from a fit, and `saving` keeps
 True
 """
 
+from .classifier import Classifier
 from .closed_form import least_squares
 from .linear import LinearRegression, LogisticRegression, SoftmaxRegression
 from .model import Model
@@ -18,6 +19,7 @@ __all__ = [
     "LogisticRegression",
     "SoftmaxRegression",
     "Model",
+    "Classifier",
     "least_squares",
     "load",
 ]

@@ -18,11 +18,25 @@ MOST_CLASSES = 2_000
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Classifier(Model):
-    """Its scores are one for each class, or a single one: the second class's less the first's."""
+    """A Model with labels, probabilities and accuracy. `row_loss` gets classes as 0, 1, 2...
+
+    Its scores are one for each class, or a single one: the second class's less the first's.
+
+    >>> class Hinge(tg.models.Classifier):
+    ...     is_binary = True
+    ...     def row_loss(self, scores, y):
+    ...         return tg.relu(1 - (2 * y - 1) * scores)
+    >>> Hinge().fit([1, 2, 8, 9], ["no", "no", "yes", "yes"]).predict([7])[0]
+    'yes'
+    """
 
     l2: float | None = None
     typical_curvature: ClassVar[float] = 0.02
     is_binary: ClassVar[bool] = False
+
+    def start(self, columns: int, y: np.ndarray) -> Params:
+        scores = () if self.is_binary else (len(self.classes_),)
+        return {"w": np.zeros((columns, *scores)), "b": np.zeros(scores)[()]}
 
     def output(self, scores: np.ndarray) -> np.ndarray:
         return self.classes_[_winners(scores)]

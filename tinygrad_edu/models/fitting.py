@@ -43,7 +43,8 @@ def fit(model: Model, X: Any, y: Any, sample_weight: Any) -> None:
     task = Task(draft, settings, rows, joint.first(rows[0].shape[1]), whiten)
     run = task.run(held_out)
     result = run.result()
-    if not model.l1 and model.l2 == 0 and result.status in ("converged", "max_steps", "stalled"):
+    is_unpenalised = task.is_ours and not model.l1 and model.l2 == 0
+    if is_unpenalised and result.status in ("converged", "max_steps", "stalled"):
         if reason := draft._lacks_optimum(run, result.params, rows):
             result.status, result.message = "stalled", f"stalled at step {result.steps}: {reason}"
     if sum(np.size(part) for part in result.params.values()) <= 2:

@@ -53,6 +53,3 @@ class SoftmaxRegression(Classifier):
 
     def row_loss(self, scores: Any, y: Any) -> Any:
         return losses.cross_entropy(scores, y, reduce=False)
-
-    def start(self, columns: int, y: np.ndarray) -> Params:
-        return {"w": np.zeros((columns, len(self.classes_))), "b": np.zeros(len(self.classes_))}

@@ -100,6 +100,15 @@ def whitening(
     return Variables(scaled.centre, T) if T.size else Variables(scaled.centre, 0 * scaled.T)
 
 
+def is_well_spread(seen: Moments) -> bool:
+    """Whether no column comes near to being a blend of the others."""
+    if seen.covariance is None or not seen.variance.all():
+        return False
+    spreads = np.sqrt(seen.variance)
+    axes = _inverse_root(seen.covariance / spreads / spreads[:, None])
+    return axes is not None and np.abs(axes).max(initial=0) < 10
+
+
 def _inverse_root(matrix: np.ndarray) -> np.ndarray | None:
     """A with Aᵀ·matrix·A = I, or None if the matrix is too near singular to trust."""
     try:

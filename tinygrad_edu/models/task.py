@@ -19,7 +19,15 @@ from ..training.objective import Objective
 from ..training.search import fallbacks
 from ..training.settings import Settings
 from ..training.staging import NUMPY_PAYS, Stager
-from .precondition import MOST_WHITENED, Variables, standardising, times, unchanged, whitening
+from .precondition import (
+    MOST_WHITENED,
+    Variables,
+    is_well_spread,
+    standardising,
+    times,
+    unchanged,
+    whitening,
+)
 
 if TYPE_CHECKING:
     from .model import Model, Params
@@ -47,6 +55,9 @@ class Task:
         resume: Params | None = None,
     ) -> None:
         self.model, self.settings, self.rows, self.is_white = model, settings, rows, whiten
+        # Standardising alone makes a bowl round enough, if the columns are far from dependent.
+        is_plain = self.can_precondition(model) and model.fit_intercept and not model.batch_size
+        self.is_round = whiten or (is_plain and bool(model.l1) and is_well_spread(seen))
         X, y, _ = rows
         self.l2 = default_l2(seen.variance) if model.l2 is None else np.full(X.shape[1], model.l2)
         self.variables = variables = self._choose_variables(seen)
@@ -140,7 +151,7 @@ class Task:
             ).value
         enough, methods = 0.0, []
         # Our own losses are convex, and whitening has taken away the units.
-        if self.is_ours and self.is_white:
+        if self.is_ours and self.is_round:
             enough = model._enough(self.rows[1], self.rounding)
             # Where all the scores are zero, a log-loss curves by about a quarter.
             first_rate = min(1 / model.typical_curvature, 4)

@@ -178,7 +178,8 @@ class Descent:
         steps = (
             self.budget if width == self.batch_size else self.budget * (self.batch_size or 1) / rows
         )
-        wanted = stager.choose(steps * (1 + width * objective.size / NUMBERS_PER_UNIT))
+        work = steps * (1 + width * objective.size / NUMBERS_PER_UNIT)
+        wanted = stager.choose(work + stager.head_start * (width == self.batch_size))
         if wanted == "numba" and width != self.batch_size:
             wanted = "numpy"  # one step an epoch
         if self.loops.get(width, ("", None))[0] != wanted:

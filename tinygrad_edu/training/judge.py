@@ -142,6 +142,10 @@ class Judge:
 
     def is_saddle(self, point: Point) -> bool:
         """Whether the loss plainly curves downward in some direction, as it does at a maximum."""
+        if point.hessian is None and self.objective.size * self.objective.numbers > 1_000_000:
+            bends = np.linalg.eigvalsh(_krylov(self.objective, point, 0 * point.w, 8)[1])
+            if bends[0] > 0.01 * bends[-1]:
+                return False  # a few products find the extreme curvatures, and neither is in doubt
         parabola = self.parabola(point)
         return parabola.curvatures[0] < -0.01 * parabola.largest and bool(self.way_down(point))
 
@@ -189,21 +193,25 @@ class Judge:
                 hessian = objective.hessian(point)
                 known = Quadratic(point, hessian, natural_scale(hessian), objective.l1)
             else:
-                basis, hessian = _krylov(objective, point)
+                basis, hessian = _krylov(objective, point, point.slope, 100)
                 known = Quadratic(point, hessian, np.ones(objective.size), None, basis)
             self._parabola, self._slope = known, point.slope
         return known
 
 
-def _krylov(objective: Objective, point: Point) -> tuple[np.ndarray, np.ndarray]:
-    """Lanczos's method: a basis for g, Hg, H²g..., where Newton's step lies, and H within it."""
+def _krylov(
+    objective: Objective, point: Point, v: np.ndarray, most: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Lanczos's method: a basis for v, Hv, H²v..., and H within it. A zero `v` means a random one.
+
+    If `v` is the gradient, Newton's step lies in that basis.
+    """
     free = True if objective.l1 is None else (point.w != 0) | (point.slope != 0)
-    most = min(
-        100, max(10, 5_000_000 // objective.size), int(np.sum(free | np.zeros_like(point.w, bool)))
-    )
+    room = max(10, 5_000_000 // objective.size)
+    most = min(most, room, int(np.broadcast_to(free, objective.size).sum()))
     basis = np.zeros((max(most, 1), objective.size), point.w.dtype)
     hessian = np.zeros((len(basis), len(basis)), point.w.dtype)
-    rng, v = np.random.default_rng(0), point.slope
+    rng = np.random.default_rng(0)
     for k in range(most):
         for candidate in (v, rng.normal(size=objective.size) * free):  # if v has nothing new
             v = candidate - basis.T @ (basis @ candidate)

@@ -123,7 +123,7 @@ class Objective:
         if rows is None:
             (product,) = self._hvp(w, v, *self.arguments)
         else:
-            (product,) = self._flat_hvp(w, v, *[x[rows] for x in self.data], *self.constants)
+            (product,) = self._batch_hvp(w, v, *[x[rows] for x in self.data], *self.constants)
         return _finite(product) + self.pull * v
 
     def hessian(self, point: Point) -> np.ndarray:
@@ -135,7 +135,7 @@ class Objective:
                 )
             identity = np.eye(self.size, dtype=point.w.dtype)
             # Compiled whole, a Hessian repeats the graph once for each parameter.
-            if self.size <= 10 or self.stager.choose(self.size * self._hvp.cost) == "eager":
+            if self.size <= 10 or self.numbers <= LARGEST_EAGER / 2:
                 matrix = _finite(self._hessian(point.w)) + self.pull * identity
             else:
                 matrix = np.array([self.hvp(point.w, v) for v in identity])
@@ -186,6 +186,12 @@ class Objective:
     @cached_property
     def _hvp(self) -> Staged:
         return self._staged(self._flat_hvp)
+
+    @cached_property
+    def _batch_hvp(self) -> Staged:
+        staged = Staged(self._flat_hvp, self.stager, 0)
+        staged.work = self.stager.head_start
+        return staged
 
     @cached_property
     def _hessian(self) -> Callable[[np.ndarray], np.ndarray]:

@@ -38,6 +38,8 @@ class Stager:
         self.loss = loss
         self.identity = identity
         self.trusted = identity is not None
+        # Batches have the same shape from fit to fit, so what is compiled for them is used again.
+        self.head_start = NUMPY_PAYS if self.trusted else 0
         self.used = "eager"
 
     def choose(self, work: float) -> str:
