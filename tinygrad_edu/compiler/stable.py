@@ -7,8 +7,7 @@ is traced, so the function may branch, and its branches see the safe values.
 
 import functools
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -59,11 +58,20 @@ def stable(f: Callable[..., Any]) -> Callable[..., Any]:
     return stable_f
 
 
-@contextmanager
-def safe_spellings() -> Iterator[None]:
+class safe_spellings(switched):
     """Apply the replacements to all Tensor code inside a `with` block."""
-    with switched(rewrite=_rewrite), np.errstate(all="ignore"):  # unused steps may overflow
-        yield
+
+    def __init__(self) -> None:
+        super().__init__(rewrite=_rewrite)
+        self._quiet = np.errstate(all="ignore")  # unused steps may overflow
+
+    def __enter__(self) -> None:
+        self._quiet.__enter__()
+        super().__enter__()
+
+    def __exit__(self, *error: Any) -> None:
+        super().__exit__(*error)
+        self._quiet.__exit__(*error)
 
 
 def _kind(x: Any) -> str:

@@ -1,8 +1,8 @@
 """What the engine is doing right now. Each thread has its own mode."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+import functools
+from collections.abc import Callable
+from contextvars import ContextVar, Token
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,18 +20,24 @@ _mode = ContextVar("mode", default=Mode())  # noqa: B039 (a Mode is frozen)
 current_mode = _mode.get
 
 
-@contextmanager
-def switched(**changes: Any) -> Iterator[None]:
-    """Change the mode for the length of a `with` block."""
-    token = _mode.set(replace(_mode.get(), **changes))
-    try:
-        yield
-    finally:
-        _mode.reset(token)
+class switched:
+    """Change the mode for the length of a `with` block.
+
+    Not a generator: Ctrl-C can leave one suspended, to put back a stale mode when it is collected.
+    """
+
+    def __init__(self, **changes: Any) -> None:
+        self._changes = changes
+        self._tokens: list[Token[Mode]] = []
+
+    def __enter__(self) -> None:
+        self._tokens.append(_mode.set(replace(_mode.get(), **self._changes)))
+
+    def __exit__(self, *error: Any) -> None:
+        _mode.reset(self._tokens.pop())
 
 
-@contextmanager
-def no_grad() -> Iterator[None]:
+class no_grad(switched):
     """Compute without recording, in this thread only. Also works as a decorator.
 
     >>> w = tg.Tensor(3.0, requires_grad=True)
@@ -39,5 +45,14 @@ def no_grad() -> Iterator[None]:
     ...     (w * w).requires_grad
     False
     """
-    with switched(recording=False):
-        yield
+
+    def __init__(self) -> None:
+        super().__init__(recording=False)
+
+    def __call__(self, f: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(f)
+        def unrecorded(*args: Any, **options: Any) -> Any:
+            with no_grad():  # a new one for each call, since threads may share `f`
+                return f(*args, **options)
+
+        return unrecorded
