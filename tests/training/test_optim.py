@@ -133,6 +133,9 @@ W = tg.Tensor(1.0, requires_grad=True)
         (lambda: SGD(momentum=1), ValueError, "momentum must be"),
         (lambda: SGD(nesterov=True), ValueError, "momentum=0.9"),
         (lambda: Adam(betas=0.9), ValueError, "pair"),
+        (lambda: SGD([W * 0.01], lr=0.1), TypeError, "computed.*before you make the parameter"),
+        (lambda: SGD([W], 0.1), TypeError, r"keywords: write SGD\(\[w, b\], lr=0.1\)"),
+        (lambda: AdamW(W, W, lr=0.1), TypeError, "one list.*AdamW"),
         (lambda: SGD(lr=0.1).step(), RuntimeError, "recipe"),
         (lambda: SGD([W], lr=0.1).step(), RuntimeError, "backward"),
         (lambda: LBFGS([W]), TypeError, "tg.minimize"),
@@ -143,3 +146,11 @@ W = tg.Tensor(1.0, requires_grad=True)
 def test_mistakes_name_their_cure(mistake, error, words):
     with pytest.raises(error, match=words):
         mistake()
+
+
+def test_a_subclass_may_take_its_rate_by_position():
+    class Mine(SGD):
+        def __init__(self, params, lr):
+            super().__init__(params, lr=lr)
+
+    assert Mine([W], 0.5).rate(0) == 0.5

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -45,6 +45,16 @@ class Optimizer:
     def decayed(self, w: Any, g: Any) -> Any:
         """`g` with the pull of weight decay: the gradient that this optimizer drives to zero."""
         return g + self.weight_decay * w if self.weight_decay else g
+
+    def __new__(cls, *args: Any, **options: Any) -> Self:
+        # Python's own message would only count the arguments. A hand-written __init__ is let be.
+        maker = next(base for base in cls.__mro__ if "__init__" in vars(base))
+        if len(args) > 1 and "__dataclass_fields__" in vars(maker):
+            raise TypeError(
+                "the parameters go in one list, and lr and the other options are keywords: "
+                f"write {cls.__name__}([w, b], lr=0.1)"
+            )
+        return super().__new__(cls)
 
     def __post_init__(self) -> None:
         if self.lr is not None and not callable(self.lr):
@@ -96,7 +106,12 @@ class Optimizer:
 def _parameters(params: Any, name: str) -> list[Tensor]:
     is_generator = hasattr(params, "__iter__") and not isinstance(params, Tensor | dict)
     found = flatten(list(params) if is_generator else params)[0]
-    if not found or not all(type(w) is Tensor and w._tracked and w._op is None for w in found):
+    if any(type(w) is Tensor and w._tracked and w._op is not None for w in found):
+        raise TypeError(
+            f"{name} cannot update a Tensor that was computed from another. Scale or reshape the "
+            "array before you make the parameter: tg.Tensor(a * 0.01, requires_grad=True)"
+        )
+    if not found or not all(type(w) is Tensor and w._tracked for w in found):
         raise TypeError(
             f"{name}'s first argument is its parameters, made with tg.Tensor(..., "
             f"requires_grad=True). The rest are keywords: {name}([w, b], lr=0.1) or {name}(lr=0.1)"
