@@ -181,3 +181,23 @@ def test_bad_input_is_explained(loss, args, cure):
 def test_compiling_checks_the_example_labels():
     with pytest.raises(ValueError, match="labels > 0"):
         tg.compile(tg.losses.binary_cross_entropy, np.zeros(2), np.array([-1, 1]))
+
+
+@pytest.mark.parametrize(
+    "loss, arguments",
+    [
+        *[
+            (loss, ([6e4, 300], [-6e4, 0], [6e4, 6e4]))
+            for loss in (losses.mse, losses.half_mse, losses.mae, losses.huber)
+        ],
+        (losses.binary_cross_entropy, ([12, 300], [0, 1])),
+        (losses.cross_entropy, ([[6e4, -6e4]], [1])),
+        (losses.log_loss, ([[0.3, 0.7]], [1])),
+        (losses.log_loss, ([1e-4, 1e-4], [0, 1])),
+        (losses.l1, ([6e4, 6e4],)),
+        (losses.l2, ([300, 1],)),
+    ],
+)
+def test_float16_arrays_are_widened(loss, arguments):
+    halves = [np.array(x, np.float16) for x in arguments]
+    assert_allclose(loss(*halves), loss(*[x.astype(float) for x in halves]), rtol=1e-6)

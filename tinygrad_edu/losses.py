@@ -103,7 +103,7 @@ def log_loss(probabilities: Any, labels: Any, weights: Any = None, *, reduce: bo
     >>> print(round(tg.losses.log_loss([0.9, 0.2], [1, 0]), 4))
     0.1643
     """
-    p, labels = arraylike(probabilities), arraylike(labels)
+    p, labels = as_floats(probabilities), arraylike(labels)
     _check_between(p, 0, 1, "probabilities", "for raw scores use cross_entropy")
     with np.errstate(divide="ignore"):  # a probability of 0 is harmless for a class that is absent
         if p.ndim == 2 and p.shape[1] > 1:

@@ -428,3 +428,58 @@ def test_a_spoiled_gradient_comes_with_one_warning_that_names_the_cause(f, x, me
         f(w).backward()
     assert not np.isfinite(w.grad).all()
     assert [warning.filename for warning in caught] == [__file__]
+
+
+# Other spellings and types
+
+
+@pytest.mark.parametrize(
+    "f",
+    [tg.sigmoid, tg.softplus, tg.log_sigmoid, tg.softmax, tg.log_softmax, tg.logsumexp, tg.norm],
+)
+@pytest.mark.parametrize("values", [[-6e4, -12, 0, 12, 300, 6e4], np.ones(70_000)])
+def test_a_bare_float16_array_is_widened_as_a_tensor_is(f, values):
+    x = np.array(values, np.float16)
+    assert_array_equal(f(x), f(tg.Tensor(x)).numpy(), strict=True)
+    assert_allclose(f(x), f(x.astype(float)).astype(np.float32), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        *(tg.sum, tg.logsumexp, tg.std, lambda x: tg.sigmoid(x)[0]),
+        lambda x: tg.losses.cross_entropy(x, 1),
+        lambda x: tg.losses.mse(x, [1, 2, 3]),
+        lambda x: tg.matmul([x, [1, x[0], 2]], x).sum(),
+        lambda x: (x[0] * x).sum(),
+    ],
+)
+def test_ops_and_losses_stack_a_list_of_tensors(f):
+    start = [2.0, 2.0, 0.0]
+    expected = tg.grad(f)(np.array(start))
+    assert_allclose(tg.grad(f)(start), expected, rtol=1e-14)
+    assert_allclose(tg.grad(tg.stable(f))(tuple(start)), expected, rtol=1e-14)
+    assert_allclose(tg.compile(tg.grad(f), start)(start), expected, rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "slip, cure",
+    [
+        (lambda w: tg.grad(lambda x: np.ones(2) @ x)([1.0, 2.0]), r"pass np\.array"),
+        (lambda w: tg.sum([w, "2"]), "real numbers"),
+        (lambda w: w ^ 2, r"x\*\*2"),
+        (lambda w: 2 ^ w.detach(), r"x\*\*2"),
+        (lambda w: np.arange(2) ^ w, r"x\*\*2"),
+        (lambda w: tg.Tensor(4) ^ 0.5, r"x\*\*2"),
+        (lambda w: tg.Tensor([1], dtype=np.float32), r"no dtype.*np\.array\(data, np\.float32\)"),
+        (lambda w: tg.Tensor([1], require_grad=True), "no require_grad.*are requires_grad"),
+    ],
+)
+def test_a_wrong_spelling_is_answered_with_the_right_one(slip, cure):
+    with pytest.raises(TypeError, match=cure):
+        slip(parameter(0.5))
+
+
+def test_masks_still_have_an_exclusive_or():
+    w = parameter([-1.0, 1.0, 3.0])
+    assert ((w > 0) ^ (w > 2)).tolist() == [False, True, False]

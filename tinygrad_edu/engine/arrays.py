@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from .. import engine
 from ..errors import TraceError
 from .mode import current_mode
 from .operators import Operators, Symbol
+from .trees import flatten
 
 # Values that cannot change after we read them, and that NumPy takes as they are.
 PLAIN = frozenset({float, int, bool, np.float64, np.float32})
@@ -15,7 +17,18 @@ PLAIN = frozenset({float, int, bool, np.float64, np.float32})
 
 def arraylike(x: Any) -> Any:
     """`x` as something with a shape and NumPy's methods."""
-    return x if type(x) is np.ndarray or isinstance(x, Operators) else as_numbers(x)
+    return x if type(x) is np.ndarray or isinstance(x, Operators) else as_operand(x)
+
+
+def as_operand(data: Any) -> Any:
+    """`as_numbers`, except that a list of Tensors is stacked, which keeps their gradients."""
+    try:
+        return as_numbers(data)
+    except TypeError:
+        is_list = isinstance(data, list | tuple)
+        if not is_list or not any(isinstance(x, Operators) for x in flatten(data)[0]):
+            raise
+    return engine.ops.stack(data)
 
 
 def as_numbers(data: Any, copy: bool = False) -> Any:
@@ -47,9 +60,10 @@ def as_numbers(data: Any, copy: bool = False) -> Any:
 
 
 def as_floats(x: Any) -> Any:
-    """`x` itself if it holds floats, and otherwise the same numbers as float64."""
+    """`x` as float32 or float64. float16 is widened, since it overflows at exp(12) and 256**2."""
     x = arraylike(x)
-    return x if x.dtype.kind == "f" else x.astype(np.float64)
+    code = x.dtype.char
+    return x if code in "df" else x.astype(np.float32 if code == "e" else np.float64)
 
 
 def is_finite(x: Any) -> bool:

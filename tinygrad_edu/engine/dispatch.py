@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import ops
+from .arrays import arraylike
 from .mode import current_mode
 from .op import Op, apply
 from .operators import Operators
@@ -41,6 +42,8 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: A
             return apply(function, *inputs)
         if function is not None:
             return function(*inputs)
+        if ufunc is np.bitwise_xor and any(arraylike(x).dtype.kind == "f" for x in inputs):
+            raise TypeError("^ is Python's exclusive or, not a power: write x**2 instead of x ^ 2")
         if ufunc.nout == 1 and (ufunc in STEPS or not _any_tracked(inputs)):
             return apply(_without_rule(ufunc), *inputs)
     elif method == "reduce" and ufunc in REDUCTIONS:

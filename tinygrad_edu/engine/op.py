@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import PLAIN, as_numbers
+from .arrays import PLAIN, as_operand
 from .guards import check_pairing, protect
 from .mode import current_mode
 from .tensor import Tensor, node
@@ -74,8 +74,10 @@ def apply(op: Op, *inputs: Any) -> Any:
             x = x._value if x._lent is None else x._now()
         elif type(x) not in PLAIN and len(values) < len(op.rules):
             has_array = True
-            if type(x) is not np.ndarray:
-                x = as_numbers(x)
+            if type(x) is not np.ndarray or x.dtype.char == "e":  # float16 is widened
+                x = as_operand(x)
+                if type(x) is Tensor:  # it was a list of Tensors
+                    return apply(op, *inputs[: len(values)], x, *inputs[len(values) + 1 :])
         values.append(x)
 
     if op.pairwise and getattr(values[0], "ndim", 0) + getattr(values[1], "ndim", 0) == 3:

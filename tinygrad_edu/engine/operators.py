@@ -215,7 +215,8 @@ class Operators(Advice):
             raise TypeError(
                 "a NumPy array would lose this Tensor's gradient. Write np.asarray(X) @ w instead "
                 "of X.dot(w) or df @ w, and np.stack([w, v]) instead of np.array([w, v]); to read "
-                "the values on purpose, write t.numpy() or t.detach()"
+                "the values on purpose, write t.numpy() or t.detach(). A list of numbers that is "
+                "differentiated becomes a list of Tensors: pass np.array([...]) instead"
             )
         return np.array(self._now(), dtype)
 

@@ -101,6 +101,13 @@ def numpy_keywords(op: Callable[P, Any]) -> Callable[P, Any]:
     return checked
 
 
+def refuse_tensor_options(options: dict[str, Any]) -> NoReturn:
+    cure = "its keywords are requires_grad and name"
+    if "dtype" in options:
+        cure = "it keeps its data's precision, so write tg.Tensor(np.array(data, np.float32))"
+    raise TypeError(f"a Tensor takes no {', '.join(options)}: {cure}")
+
+
 def refuse_backward_options(options: dict[str, Any]) -> NoReturn:
     raise TypeError(
         f"backward() takes no {', '.join(options)}: leave it out. A graph can always be walked "

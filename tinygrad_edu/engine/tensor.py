@@ -37,7 +37,11 @@ class Tensor(Operators):
         *("_lent", "_tally", "__weakref__"),
     )
 
-    def __init__(self, data: Any, requires_grad: bool = False, name: str | None = None) -> None:
+    def __init__(
+        self, data: Any, requires_grad: bool = False, name: str | None = None, **unknown: Any
+    ) -> None:
+        if unknown:
+            pytorch.refuse_tensor_options(unknown)
         self.name = name
         # Our own copy, never changed in place, so a graph can rely on it for as long as it lives.
         self._value: Any = as_numbers(data, copy=True)
