@@ -1,20 +1,28 @@
 """The loop itself: rows, back ends, history, stopping and bad input."""
 
 import copy
+import functools
 import importlib.util
+import itertools
+import math
 import pickle
+import random
 import signal
+import time
 import tracemalloc
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
 
 import tinygrad_edu as tg
 from tinygrad_edu.optim import SGD, Adam, Newton
+from tinygrad_edu.training.purity import is_pure
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(50, 3))
@@ -111,8 +119,105 @@ def rarely_random():
     return lambda p, X, y: line(p, X, y + (dice.random() < 0.02))
 
 
+def random_in_a_module():
+    settings = types.ModuleType("settings")
+    settings.dice = np.random.default_rng(1)
+    return lambda p, X, y: sum(line(p, X, y + (settings.dice.random() < 0.02)) for _ in range(1))
+
+
+def random_in_a_class():
+    class Loss:
+        dice = random.Random(1)
+
+        def __call__(self, p, X, y):
+            return line(p, X, y + (self.dice.random() < 0.02))
+
+    return Loss()
+
+
+def random_from_the_global_seed():
+    np.random.seed(1)
+    return lambda p, X, y: line(p, X, y + (np.random.rand() < 0.02))
+
+
+def counting():
+    calls = 0
+
+    def loss(p, X, y):
+        nonlocal calls
+        calls += 1
+        return line(p, X, y + (calls > 150))
+
+    return loss
+
+
+def reading_a_stream():
+    shifts = itertools.chain([0] * 150, itertools.repeat(1))
+    return tg.stable(lambda p, X, y: line(p, X, y + next(shifts)))
+
+
+def keeping_a_log():
+    log = []
+    return lambda p, X, y: log.append(y.mean().detach()) or line(p, X, y + 0.1 * log[0])
+
+
+def keeping_a_running_mean():
+    state = {"mean": 0.0}
+
+    def loss(p, X, y):
+        state["mean"] = 0.9 * state["mean"] + 0.1 * y.mean()
+        return line(p, X, y - state["mean"])
+
+    return loss
+
+
+IMPURE = [branching, dropping_out, rarely_random, random_in_a_module, random_in_a_class]
+IMPURE += [random_from_the_global_seed, counting, reading_a_stream]
+IMPURE += [keeping_a_log, keeping_a_running_mean]
+
+
+def test_what_counts_as_pure():
+    class Network:
+        def __init__(self):
+            self.dice, self.width = np.random.default_rng(), 3  # the dice are never used
+
+        def loss(self, p):
+            return sum(line(p, X, y) * layer for layer in [1, 2]) / self.width + math.pi
+
+    assert is_pure(line, Network().loss, functools.partial(line, y=y), tg.stable(line), np.cosh)
+    assert not is_pure(lambda w: w * time.time())
+    assert not is_pure(lambda w: w * np.random.default_rng().random())
+    assert not is_pure(lambda w: w * scipy.stats.bernoulli.rvs(0.01))
+
+
+def test_a_random_optimizer_or_a_schedule_with_effects_runs_eagerly():
+    dice, target = np.random.default_rng(0), [0.0]
+
+    class Lazy(tg.optim.Optimizer):
+        def update(self, w, g, state, lr, t):
+            return w - lr * g * (dice.random() < 0.99), state
+
+    def rate(steps):
+        target[0] = float(steps > 100)
+        return 0.1
+
+    options = {"max_steps": 300, "gtol": 0}
+    lazy = tg.minimize(line, START, (X, y), optimizer=Lazy(lr=0.1), batch_size=5, **options)
+    assert lazy.backend == "eager"
+    moved = tg.minimize(lambda w: (w - target[0]) ** 2, 5.0, optimizer=SGD(lr=rate), **options)
+    assert moved.params == pytest.approx(1)
+
+
+@pytest.mark.parametrize("backend", ["eager", "numpy"])
+def test_small_integers_do_not_wrap_around(backend):
+    heights = np.array([150, 182, 200], np.int16)
+    loss = lambda w, x, y: tg.losses.mse(w * x**2, y)
+    result = tg.minimize(loss, 0.0, (heights, 2.0 * heights * heights), backend=backend)
+    assert result.params == pytest.approx(2)
+
+
 @pytest.mark.parametrize("batch_size", [None, 5])
-@pytest.mark.parametrize("make_loss", [branching, dropping_out, rarely_random])
+@pytest.mark.parametrize("make_loss", IMPURE)
 def test_a_loss_that_cannot_be_replayed_runs_eagerly(make_loss, batch_size):
     options = {"optimizer": SGD(lr=0.05), "batch_size": batch_size, "max_steps": 200, "gtol": 0}
     auto = tg.minimize(make_loss(), START, (X, y), **options)
@@ -233,6 +338,9 @@ def test_the_progress_bar(capsys):
         ({"loss": lambda p, X, y: X @ p["w"]}, "one number"),
         ({"loss": lambda p, X, y: y.mean()}, "does not depend"),
         ({"loss": lambda p, X, y: np.log(p["b"])}, "at the starting params"),
+        ({"loss": lambda p, X, y: tg.Tensor(1.0, True) * 2}, "does not depend"),
+        ({"loss": lambda w, b, X, y: w}, "as one argument"),
+        ({"validation": 0.2}, "train_test_split"),
         ({"params": []}, "no numbers"),
         ({"params": START | {"b": np.nan}}, "NaN"),
         ({"data": (X, y * np.nan)}, r"data\[1\] holds NaN"),

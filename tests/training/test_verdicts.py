@@ -53,6 +53,11 @@ def separable(w):
     return tg.losses.binary_cross_entropy(cancer.X @ w[1:] + w[0], cancer.y)
 
 
+def growth_curve(p):
+    years = np.arange(2000, 2021)
+    return tg.losses.mse(p[0] * tg.sigmoid((years - p[1]) / p[2]), tg.sigmoid((years - 2010) / 2))
+
+
 NO_MINIMA = {
     "slope": (lambda x: x, 1.0, "falls without limit"),
     "hill": (lambda x: -(x**2), 0.0, "falls without limit"),
@@ -67,6 +72,7 @@ NO_MINIMA = {
         "levels off",
     ),
     "separable classes": (separable, np.zeros(31), "separable classes"),
+    "saturated curve": (growth_curve, [1, 1, 1], "saturated"),
     "dead unit": (lambda x: (tg.relu(x - 1e9) - 1) ** 2, 0.0, "is level"),
 }
 
@@ -116,6 +122,36 @@ def test_absolute_error_reaches_the_linear_programme():
     best = linprog([0] * 13 + [1 / 506] * 1012, A_eq=sides, b_eq=boston.y, bounds=bounds).fun
     result = tg.minimize(lambda w: tg.losses.mae(RAW @ w, boston.y), np.zeros(13))
     assert result.converged and result.loss == pytest.approx(best, rel=1e-9)
+
+
+@given(st.integers(0, 2**32))
+def test_absolute_error_on_raw_heights(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(170, 10, 20).round()
+    y = (0.6 * x - 35 + 2 * rng.normal(size=20)).round()
+    cost = lambda p: tg.losses.mae(p[0] + p[1] * x, y)
+    # Some best line passes through two of the points.
+    pairs = [[i, j] for i in range(20) for j in range(20) if x[i] < x[j]]
+    best = min(cost(np.polyfit(x[pair], y[pair], 1)[::-1]) for pair in pairs)
+    result = tg.minimize(cost, [0, 0])
+    assert result.converged and result.loss == pytest.approx(best, rel=1e-6)
+
+
+def test_a_symmetric_start_does_not_end_on_a_saddle():
+    rng = np.random.default_rng(0)
+    R = rng.normal(size=(120, 3)) @ rng.normal(size=(3, 100)) + 0.1 * rng.normal(size=(120, 100))
+    start = np.ones((120, 3)), np.ones((3, 100))
+    result = tg.minimize(lambda p: tg.losses.mse(p[0] @ p[1], R), start)
+    best = (np.linalg.svd(R, compute_uv=False)[3:] ** 2).sum() / R.size
+    assert result.converged and result.loss == pytest.approx(best, rel=1e-8)
+
+
+def test_advice_points_the_right_way():
+    assert "lower `lr`" in tg.minimize(np.square, 1, optimizer=SGD(lr=1), max_steps=10).message
+    with pytest.warns(tg.ConvergenceWarning, match="above where it began"):
+        tg.minimize(np.abs, 1, optimizer=Adam(lr=100), max_steps=1)
+    apart = lambda w: tg.losses.binary_cross_entropy(w * np.array([-1, 1]), [0, 1])
+    assert "fitted perfectly" in tg.minimize(apart, 0, optimizer=Adam(lr=2), max_steps=50).message
 
 
 def test_a_hinge_loss_reaches_the_support_vector_machine():

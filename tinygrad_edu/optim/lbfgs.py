@@ -95,6 +95,18 @@ class BFGS(LBFGS):
     def memory(self, start: Point) -> Any:
         return AllSteps(start)
 
+    def path(self, problem: Problem, point: Point) -> Iterator[Point]:
+        # From exactly on a crease no gradient leads down, so begin a little way off it.
+        nudge = 1e-2 * np.random.default_rng(0).normal(size=len(point.w))
+        beside = problem.at((point.w * (1 + nudge)).astype(point.w.dtype))
+        waited = 0
+        for found in super().path(problem, beside if np.isfinite(beside.loss) else point):
+            if found.loss < point.loss - point.rounding:
+                point, waited = found, 0
+                yield point
+            elif (waited := waited + 1) > 100 + 20 * len(point.w):
+                return
+
 
 class AllSteps:
     """The whole inverse Hessian H."""

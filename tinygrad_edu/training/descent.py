@@ -20,6 +20,7 @@ Progress = tuple[int, np.ndarray, Point | None]
 
 # Compiled code cannot hear Ctrl-C, so it gets about this many multiplications at a time.
 WORK_AT_ONCE = 20_000_000
+STEPS_AT_ONCE = 1_000  # in Python, which hears it but then loses the steps that were under way
 
 
 @dataclass
@@ -139,8 +140,9 @@ class Descent:
         order = order[: (last - memory.steps) * size]
         at_once = 1 if every_step else max(1, WORK_AT_ONCE // (size * (objective.size + 200)))
         while len(order):
+            most = at_once if self.backend == "numba" else min(at_once, STEPS_AT_ONCE)
             width = min(size, len(order))  # the last batch takes what is left
-            count = min(at_once, len(order) // width)
+            count = min(most, len(order) // width)
             batches, order = order[: count * width].reshape(count, width), order[count * width :]
             steps = memory.steps + np.arange(count, dtype=float)
             settings = np.zeros(count) + self.rate(steps), steps + 1

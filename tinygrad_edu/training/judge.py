@@ -8,6 +8,7 @@ downward direction leads anywhere lower.
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -98,11 +99,23 @@ class Judge:
         parabola = self.parabola(point)
         if self.way_down(point) or self.runs_away(point, parabola.step):
             return False
-        if point.slope_norm or parabola.has_scale.any() or not 0 != point.loss >= self.start_loss:
-            return True
-        # It never fell and is dead level: a saturated sigmoid, unless there are walls around.
-        far = 1e4 * self.sizes(point)
-        return all(self.objective.at(point.w + side * far).loss > point.loss for side in (1, -1))
+        return not self.is_on_plateau(point)
+
+    def is_on_plateau(self, point: Point) -> bool:
+        """Whether some parameter has no effect here, and none for ever one way, but has one the
+        other way. A saturated sigmoid is like that, and what lies beyond it may well be lower."""
+        if point.hessian is None or abs(point.loss) <= 1e-12 * self.fall(point):
+            return False
+        sizes, nothing = self.sizes(point), 1e-12 * abs(point.loss)
+        effect = np.abs(point.grad) * sizes + np.abs(point.hessian.diagonal()) * sizes**2
+        idle, unused = np.flatnonzero(effect <= 1e-8 * nothing)[:20], 0
+        for j in idle:
+            along: Any = self._line(point, np.arange(len(sizes)) == j)
+            level = [abs(along(far).loss - point.loss) <= nothing for far in (1e4, -1e4)]
+            if level[0] != level[1]:
+                return True
+            unused += level[0]
+        return unused == len(sizes)
 
     def _is_in_level_trough(self, point: Point, tolerance: Tolerance) -> bool:
         """Rounding can send Newton's step far along a direction that has no effect at all, such
@@ -193,7 +206,7 @@ class Judge:
                 hessian = objective.hessian(point)
                 known = Quadratic(point, hessian, natural_scale(hessian), objective.l1)
             else:
-                basis, hessian = _krylov(objective, point, point.slope, 100)
+                basis, hessian = _krylov(objective, point, point.slope, 130)
                 known = Quadratic(point, hessian, np.ones(objective.size), None, basis)
             self._parabola, self._slope = known, point.slope
         return known
@@ -213,6 +226,8 @@ def _krylov(
     hessian = np.zeros((len(basis), len(basis)), point.w.dtype)
     rng = np.random.default_rng(0)
     for k in range(most):
+        if k == most * 3 // 4 and k > 8:
+            v = 0 * v  # gradients share any symmetry of the start, and the way down may break it
         for candidate in (v, rng.normal(size=objective.size) * free):  # if v has nothing new
             v = candidate - basis.T @ (basis @ candidate)
             v -= basis.T @ (basis @ v)  # twice, to remove the rounding of the first time

@@ -90,7 +90,8 @@ class Run:
         chosen = self.log.latest
         if self.settings.patience is not None and self.best is not chosen:
             chosen = self.best
-            status = "early_stopped" if status == "converged" else status
+            if status == "converged":
+                status, message = "early_stopped", f"stopped early: the training loss {message}"
             message += f"; kept step {chosen[0]}, whose validation loss was lowest"
         history = self.log.history(chosen, self.present)
         return Result(

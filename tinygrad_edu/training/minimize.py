@@ -1,5 +1,6 @@
 """`tg.minimize`."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -63,10 +64,16 @@ def minimize(
     layout = Layout(params, keep_float32=settings.is_first_order)
     stager = Stager(settings.backend, loss)
     arrays = as_data(data, "data")
+    _check_arguments(loss, len(arrays))
     objective = Objective(loss, layout, arrays, stager, layout.penalties(l1), pull_of(settings))
 
     validate = None
     if validation is not None:
+        if isinstance(validation, float):
+            raise TypeError(
+                "validation is data, laid out like `data`: hold out some rows with "
+                "tg.preprocessing.train_test_split"
+            )
         held_out = as_data(validation, "validation")
         if [x.shape[1:] for x in held_out] != [x.shape[1:] for x in arrays]:
             raise ValueError(
@@ -82,6 +89,17 @@ def minimize(
         )
     warn_if_unfinished(result, settings)
     return result
+
+
+def _check_arguments(loss: Callable[..., Any], arrays: int) -> None:
+    if inspect.isfunction(loss):
+        try:
+            inspect.signature(loss, follow_wrapped=False).bind(*range(1 + arrays))
+        except TypeError as error:
+            raise TypeError(
+                f"the loss is called with all the parameters as one argument, and then the "
+                f"{arrays} arrays of data ({error}). For a loss f(w, b), pass lambda p: f(*p)"
+            ) from None
 
 
 def pull_of(settings: Settings) -> float:

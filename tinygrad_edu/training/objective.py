@@ -39,25 +39,28 @@ class Objective:
         self.l1, self.pull = l1, pull
         # The loss gets these after the rows. Closed over, they would be frozen into its graph.
         self.constants, self.arguments = constants, (*data, *constants)
-        self.is_safe = stager.trusted  # our own losses have no unsafe spellings
+        self.is_safe = stager.identity is not None  # our own losses have no unsafe spellings
         self.size = len(layout.start)
         self.numbers = self.size + sum(x.size for x in data)
         self._value_and_grad = self._staged(self._flat_value_and_grad)
 
     def loss(self, parts: list[Any], *rows: Any) -> Any:
         """The user's loss. Data goes in as Tensors, which need no protective copies."""
-        arguments = self.layout.rebuild(parts), *[node(x) for x in rows]
+        params = self.layout.rebuild(parts)
         if self.is_safe:
-            return self.user_loss(*arguments)
+            return self.user_loss(params, *map(node, rows))
+        # Small integers wrap around: in int16, a height of 182 squared is negative.
+        is_narrow = lambda x: x.dtype.kind in "iu" and x.dtype.itemsize < 8
+        data = [node(x.astype(np.int64) if is_narrow(x) else x) for x in rows]
         with safe_spellings():
-            return self.user_loss(*arguments)
+            return self.user_loss(params, *data)
 
     def value_and_grad(self, parts: list[Any], *rows: Any) -> tuple[Any, list[Any]]:
         """The loss on some rows, and the gradient of each part of the parameters."""
         call = Call(self.loss, 0, (parts, *rows), {})
         call.recording = False  # a tracked Tensor that the loss closes over is a constant here
         output = single_number(call.result)
-        self.is_connected = output.requires_grad
+        self.is_connected = bool(call.plan(output)[0])
         value = output._now()
         if not isinstance(value, Symbol) and not math.isfinite(value):
             # A step went too far. That is the optimizer's business, and deserves no warning.

@@ -12,6 +12,7 @@ from ..errors import require
 from ..optim import SGD, Optimizer
 from ..optim.problem import SecondOrder
 from ..options import check_count, check_number
+from .purity import is_pure
 
 
 @dataclass
@@ -47,6 +48,11 @@ class Settings:
         if self.callback is not None:  # it may change what the loss closes over
             self.backend = "eager"
         self._check_optimizer()
+        if self.is_first_order and self.backend != "eager":
+            update, lr = self.optimizer.update, self.optimizer.lr
+            is_ours = update.__module__ == SGD.__module__ and not callable(lr)
+            if not (is_ours or is_pure(update, lr)):
+                self.backend = "eager"
 
     def _check_optimizer(self) -> None:
         if self.optimizer is None and self.batch_size is not None:

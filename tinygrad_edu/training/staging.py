@@ -3,6 +3,7 @@
 Work is counted, not timed, so that a run takes the same path, and rounds alike, every time.
 """
 
+import contextlib
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 from ..compiler.backends import flat_function, has_numba
 from ..compiler.graph import Graph, trace
 from ..compiler.rewrites import REWRITES
-from .randomness import Dice
+from .purity import is_pure
 
 # The unit of work is one eager call on tiny data. So many numbers of data cost as much again.
 NUMBERS_PER_UNIT = 20_000
@@ -37,9 +38,9 @@ class Stager:
         self.backend = backend
         self.loss = loss
         self.identity = identity
-        self.trusted = identity is not None
+        self.is_checked = False  # whether two traces have agreed
         # Batches have the same shape from fit to fit, so what is compiled for them is used again.
-        self.head_start = NUMPY_PAYS if self.trusted else 0
+        self.head_start = 0 if identity is None else NUMPY_PAYS
         self.used = "eager"
 
     def choose(self, work: float) -> str:
@@ -68,18 +69,14 @@ class Stager:
 
     def _record(self, function: Callable[..., Any], examples: Sequence[Any]) -> Graph | None:
         """The graph of `function`, or None if replaying it could give a wrong answer."""
-        dice = None if self.trusted else Dice(self.loss)
-        try:
-            graph = trace(function, examples, REWRITES)
-            if dice is None:
-                return graph
-            if not dice.were_rolled() and graph.matches(trace(function, examples, REWRITES)):
-                self.trusted = True
-                return graph
-        except Exception:  # if the fault is not the trace's own, the eager call will raise it
-            pass
-        if dice is not None:
-            dice.put_back()
+        is_ours = self.identity is not None
+        if is_ours or is_pure(self.loss):
+            # If a fault is not the trace's own, the eager call will raise it.
+            with contextlib.suppress(Exception):
+                graph = trace(function, examples, REWRITES)
+                if is_ours or self.is_checked or graph.matches(trace(function, examples, REWRITES)):
+                    self.is_checked = True
+                    return graph
         self.backend = "eager"
         return None
 

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 Verdict = tuple[str, str]
 
 RESCALE = "standardise the columns"
+PERFECT = (
+    "the loss is all but zero, so the data is fitted perfectly, and larger weights may lower it "
+    "for ever. Add a penalty, or stop early on validation data"
+)
 
 
 def converged(run: Run) -> Verdict:
@@ -74,7 +78,14 @@ def stuck(run: Run) -> Verdict:
     parabola = judge.parabola(point)
     if judge.has_run_away or judge.runs_away(point, parabola.step):
         return levels_off(run)
-    if not getattr(run.settings.optimizer, "damped", True):
+    if _is_perfect(run):
+        cause = PERFECT
+    elif judge.is_on_plateau(point):
+        cause = (
+            "the loss is level here, because some parameter has no effect, as in a saturated "
+            f"sigmoid or a dead ReLU. Start nearer the answer, or {RESCALE}"
+        )
+    elif not getattr(run.settings.optimizer, "damped", True):
         cause = "the loss has no curvature here for Newton's step to use. Leave out optimizer"
     elif run.descent is not None and point.slope_norm:
         cause = f"the steps are too small to change the parameters. Raise `lr`, or {RESCALE}"
@@ -104,6 +115,11 @@ def out_of_steps(run: Run) -> Verdict:
     more = "raise `epochs`" if run.batch_size or settings.epochs else "raise `max_steps`"
     if settings.gtol == 0:
         return "max_steps", f"{stopped}, as asked"
+    if run.descent is not None and point.loss > start.loss + abs(start.loss) / 2:
+        cause = "the loss ended well above where it began; lower `lr`"
+        return "diverged", f"diverged at step {run.steps}: {cause}"
+    if settings.gtol is None and _is_perfect(run) and not judge.is_minimum(point):
+        return "max_steps", f"{stopped}: {PERFECT}"
     # A user who set the budget is owed a quick return more than a diagnosis.
     if settings.has_budget and run.objective.size * run.objective.numbers > 1_000_000:
         return "max_steps", f"{stopped}, before a minimum was confirmed: {more} to go on"
@@ -116,7 +132,11 @@ def out_of_steps(run: Run) -> Verdict:
         sharpest = sharpest_curvature(run.objective, _bottom(run) if run.has_risen else point, None)
         step = judge.parabola(point).step
         gentlest = abs(step @ run.objective.hvp(point.w, step)) / (step @ step or 1)
-        if is_sgd and sharpest and rate > (limit := settings.optimizer.stable_rate(sharpest)):
+        if (
+            is_sgd
+            and sharpest
+            and rate > 0.999 * (limit := settings.optimizer.stable_rate(sharpest))
+        ):
             cause = f"it bounces, since rates above {limit:.2g} are unstable here; lower `lr`"
         elif 0 < 1e3 * gentlest < sharpest:
             cause = (
@@ -131,6 +151,14 @@ def out_of_steps(run: Run) -> Verdict:
     elif not getattr(settings.optimizer, "damped", True) and run.has_risen:
         cause = "the textbook step leaps about; use Newton(damped=True), or start nearer"
     return "max_steps", f"{stopped}, short of a minimum: {cause}"
+
+
+def _is_perfect(run: Run) -> bool:
+    """Whether the loss has all but vanished, and scaling the parameters up does it no harm."""
+    point = run.point
+    return 0 <= point.loss < 1e-6 * run.start.loss and (
+        run.objective.at(1.1 * point.w).loss < point.loss
+    )
 
 
 def _bottom(run: Run) -> Point:
