@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.special
 import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
@@ -185,6 +186,9 @@ def test_what_counts_as_pure():
             return sum(line(p, X, y) * layer for layer in [1, 2]) / self.width + math.pi
 
     assert is_pure(line, Network().loss, functools.partial(line, y=y), tg.stable(line), np.cosh)
+    rule = lambda g, out, x: g
+    assert is_pure(tg.primitive(scipy.special.erf, rule))
+    assert not is_pure(tg.primitive(lambda x: x + random.random(), rule))
     assert not is_pure(lambda w: w * time.time())
     assert not is_pure(lambda w: w * np.random.default_rng().random())
     assert not is_pure(lambda w: w * scipy.stats.bernoulli.rvs(0.01))

@@ -15,6 +15,8 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.op import Op
+
 MOST_OBJECTS = 2_000  # with more to read than this, assume the worst
 PURE_PACKAGES = {"tinygrad_edu", "numpy", "math", "builtins", "operator", "_operator", "itertools"}
 IMPURE_BUILTINS = (next, print, input, open, setattr, globals, eval, exec)
@@ -93,9 +95,9 @@ def _names(code: CodeType) -> set[str]:
 def _held_by(x: Any, names: set[str]) -> list[Any]:
     """What `x` gives access to. Of its attributes, only those that some code has named."""
     if inspect.isfunction(x):
-        if _is_from_pure_package(x):  # `tg.stable(f)` and its kin pass the question on to `f`
-            return [x.__wrapped__] if hasattr(x, "__wrapped__") else []
         cells = [cell.cell_contents for cell in x.__closure__ or () if cell != type(cell)()]
+        if _is_from_pure_package(x):  # `tg.stable(f)` and its kin pass the question on to `f`
+            return [held for held in cells if callable(held)]
         named = [x.__globals__.get(name, vars(builtins).get(name)) for name in _names(x.__code__)]
         return [*cells, *named, *(x.__defaults__ or ()), *(x.__kwdefaults__ or {}).values()]
     if inspect.ismethod(x) or inspect.isbuiltin(x):
@@ -107,6 +109,8 @@ def _held_by(x: Any, names: set[str]) -> list[Any]:
     if isinstance(x, list | tuple | dict):
         items = x.values() if isinstance(x, dict) else x
         return [item for item in items if type(item) not in (int, float, str, np.float64)]
+    if isinstance(x, Op):
+        return [x.forward]
     if x is np:
         return [np.random] if "random" in names else []
     if _is_from_pure_package(x):
