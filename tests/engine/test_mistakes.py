@@ -200,6 +200,68 @@ def test_rebinding_inside_no_grad_is_explained():
         (w**2).backward()
 
 
+# A loop that leaves out the forward or the backward pass
+
+
+@pytest.mark.parametrize("update", UPDATES)
+@pytest.mark.parametrize("whole_loss", [True, False])
+def test_a_graph_made_outside_the_loop_gets_one_warning(update, whole_loss):
+    w = parameter([1.0, 2.0])
+    squares = w**2
+    loss = squares.sum()
+    with pytest.warns(tg.GradientWarning, match="old values. Recompute the loss inside") as caught:
+        for _ in range(50):
+            (loss if whole_loss else squares.sum()).backward()
+            update(w, 0.1 * w.grad)
+    assert [warning.filename for warning in caught] == [__file__]
+    assert_array_equal(w.grad, [2, 4])
+
+
+@pytest.mark.parametrize("update", UPDATES[:4])
+def test_a_gradient_taken_outside_the_loop_gets_one_warning(update):
+    w, b = parameter([1.0, 2.0]), parameter(1.0)
+    (w**2 + b).sum().backward()
+    with pytest.warns(tg.GradientWarning, match="old gradient.*Recompute the loss") as caught:
+        for _ in range(50):
+            update(w, 0.1 * w.grad)
+            update(b, 0.1 * b.grad)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_two_steps_from_one_gradient_or_one_graph_may_be_meant():
+    w = parameter(1.0)
+    for _ in range(20):
+        loss = w**2
+        for _ in range(2):
+            loss.backward()
+            w -= 0.025 * w.grad
+            w -= 0.025 * w.grad
+    assert w.item() == pytest.approx(0.8**20)
+
+
+def test_searches_and_sweeps_after_backward_are_not_stale_loops():
+    w = parameter(np.ones(10))
+    (w**2).sum().backward()
+    for lr in np.linspace(0, 1, 20):
+        w.data = np.ones(10) - lr * w.grad
+    for lr in 0.5 ** np.arange(20):
+        w -= lr * w.grad
+        w += lr * w.grad
+    for _ in range(20):
+        w += 0.5
+    for i in range(10):
+        w.data[i] -= w.grad[i]
+        assert w[i].item() == 7
+
+
+def test_heads_may_be_updated_one_by_one_on_a_shared_trunk():
+    trunk, heads = parameter(1.0) * 2, [parameter(1.0) for _ in range(10)]
+    for head in heads:
+        (trunk * head).backward()
+        head -= head.grad
+    assert [head.item() for head in heads] == [-1] * 10
+
+
 # Calling backward() twice, or on the wrong thing
 
 
@@ -428,6 +490,41 @@ def test_a_spoiled_gradient_comes_with_one_warning_that_names_the_cause(f, x, me
         f(w).backward()
     assert not np.isfinite(w.grad).all()
     assert [warning.filename for warning in caught] == [__file__]
+    assert "lower the rate" not in str(caught[0].message)
+
+
+def step_in_place(f, w):
+    f(w).backward()
+    w -= 10 * w.grad
+    return w
+
+
+def step_by_rebinding(f, w):
+    f(w).backward()
+    return w - 10 * w.grad
+
+
+def step_with_grad(f, w):
+    return tg.Tensor(w.numpy() - 10 * tg.grad(f)(w.numpy()))
+
+
+@pytest.mark.parametrize("step", [step_in_place, step_by_rebinding, step_with_grad])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("power", [2, 4])
+def test_a_loop_that_runs_away_is_told_to_lower_the_rate(step, dtype, power):
+    w, x = parameter(np.ones(2, dtype)), np.array([[1, 2], [3, 4]], dtype)
+    with np.errstate(all="ignore"), pytest.warns(tg.GradientWarning) as caught:
+        for _ in range(150):
+            w = step(lambda w: ((x @ w) ** power).mean(), w)
+    messages = [str(warning.message) for warning in caught if "NaN" in str(warning.message)]
+    assert messages and all("blown up: in a descent, lower the rate" in m for m in messages)
+
+
+def test_a_step_that_overshoots_into_overflow_is_told_so_too():
+    w = parameter(0.0)
+    with np.errstate(all="ignore"), pytest.warns(tg.GradientWarning, match="exp.*lower the rate"):
+        for _ in range(2):
+            step_in_place(lambda w: np.exp(w) - 100 * w, w)
 
 
 # Other spellings and types

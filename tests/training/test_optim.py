@@ -154,3 +154,28 @@ def test_a_subclass_may_take_its_rate_by_position():
             super().__init__(params, lr=lr)
 
     assert Mine([W], 0.5).rate(0) == 0.5
+
+
+@pytest.mark.parametrize("kind", [SGD, Adam, AdamW, Adagrad, RMSprop])
+@pytest.mark.parametrize("walks_again", [False, True])
+def test_a_loop_that_never_recomputes_its_loss_gets_one_warning(kind, walks_again):
+    w, b = tg.Tensor([1.0, 2.0], requires_grad=True), tg.Tensor(1.0, requires_grad=True)
+    optimizer, loss = kind([w, b], lr=0.1), ((w + b) ** 2).sum()
+    loss.backward()
+    with pytest.warns(tg.GradientWarning, match="Recompute the loss inside the loop") as caught:
+        for _ in range(50):
+            optimizer.step()
+            if walks_again:
+                optimizer.zero_grad()
+                loss.backward()
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_a_gradient_refilled_by_hand_is_not_stale():
+    w = tg.Tensor(1.0, requires_grad=True)
+    optimizer = SGD([w], lr=0.1)
+    w.backward()
+    for _ in range(20):
+        w.grad[...] = 2 * w.item()
+        optimizer.step()
+    assert w.item() == pytest.approx(0.8**20)

@@ -65,10 +65,11 @@ class Pull:
     def report(self, targets: list[Tensor], gradients: dict[Tensor, Any]) -> None:
         """Warn if the gradient of any target is still NaN or infinite."""
         for target in targets if current_mode().warns else ():
-            if target in self.culprits:
-                return diagnosis.warn_not_finite(self.culprits[target], target)
-            if _is_spoiled(gradients.get(target)):
-                return diagnosis.warn_overflow(target)
+            if target in self.culprits or _is_spoiled(gradients.get(target)):
+                lead = diagnosis.rate_advice(targets, gradients)
+                if target in self.culprits:
+                    return diagnosis.warn_not_finite(self.culprits[target], target, lead)
+                return diagnosis.warn_overflow(target, lead)
 
 
 def _is_spoiled(gradient: Any) -> bool:

@@ -125,6 +125,11 @@ class Size(int):
 class Gradient(np.ndarray):
     """A parameter's `.grad`: a NumPy array on which `w.grad.zero_()` and `w.grad.data` work."""
 
+    # For `updates.count_step`. Each backward pass makes a new array, so these start afresh.
+    _was_read = False
+    _steps = 0
+    _course: Any = None
+
     def zero_(self) -> "Gradient":
         self.fill(0)
         return self

@@ -83,6 +83,7 @@ class Tensor(Operators):
             return np.array(self._grad, self.dtype)  # inner nodes share arrays: hand out a copy
         if type(self._grad) is np.ndarray:
             self._grad = self._grad.view(pytorch.Gradient)
+        self._grad._was_read = True
         return self._grad
 
     @grad.setter

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import threading
 import weakref
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +26,9 @@ COMPUTED = (
     "match. Make a new Tensor, with np.where(mask, new, t) for example"
 )
 
+# A few steps from one gradient or one graph may be meant. This many are a loop with a line missing.
+MOST_REUSES = 5
+
 # Two threads that add to one `.grad` at the same moment would lose a gradient.
 _adding = threading.RLock()
 
@@ -33,7 +37,9 @@ class Tally:
     """Backward passes whose gradients add up. Updating any of their parameters closes it."""
 
     closed = False
-    warned = False
+    warned = False  # that the graph grows
+    warned_stale = False
+    stale_passes = 0  # later passes through its nodes, after their parameters were updated
     merged_into: Tally | None = None
 
     def current(self) -> Tally:
@@ -83,6 +89,51 @@ def deposit(root: Tensor, gradients: dict[Tensor, Any], parameters: list[Tensor]
                 GradientWarning,
             )
         this_pass.warned = True
+    elif earlier_passes:
+        _count_stale_pass(gradients, this_pass)
+
+
+def _count_stale_pass(nodes: Iterable[Any], this_pass: Tally) -> None:
+    """Warn of a loop that keeps walking nodes made from a parameter's old values."""
+    stale = {
+        node._tally
+        for node in nodes
+        for _, parent in node._parents
+        if parent._op is None and parent._time > node._time and node._tally is not this_pass
+    }
+    for tally in stale:
+        tally.stale_passes += 1
+    if stale and max(tally.stale_passes for tally in stale) == MOST_REUSES:
+        warn(
+            "backward() keeps going through a graph that was computed before the parameters were "
+            "updated, so the gradient is that of their old values. Recompute the loss inside the "
+            "loop, with every step that uses a parameter",
+            GradientWarning,
+        )
+
+
+def count_step(tensor: Tensor, value: Any) -> None:
+    """Warn of a loop that keeps moving `tensor` the same way by one and the same `.grad`."""
+    gradient = tensor._grad
+    if not getattr(gradient, "_was_read", False):
+        return  # this step is not made from `.grad`
+    gradient._was_read = False
+    gradient._steps += 1
+    if gradient._steps == 1 or tensor._tally is None:
+        return
+    # A line search steps there and back, and a gradient may be refilled by hand.
+    with np.errstate(all="ignore"):
+        way = np.sign(np.vdot(value - tensor._value, gradient))
+    course = way, gradient.tobytes()
+    if not way or course != gradient._course:
+        gradient._course, gradient._steps = course, 2
+    elif gradient._steps > MOST_REUSES and not (tally := tensor._tally.current()).warned_stale:
+        tally.warned_stale = True
+        warn(
+            "step after step is taken from one old gradient: .grad changes only at backward(). "
+            "Recompute the loss inside the loop, and call backward() before each update",
+            GradientWarning,
+        )
 
 
 def in_place(tensor: Any, op: Op, other: Any) -> Tensor:
@@ -101,17 +152,21 @@ def in_place(tensor: Any, op: Op, other: Any) -> Tensor:
         other = other._now()
     elif type(other) is np.ndarray and other.dtype.char != "d":
         other = as_numbers(other)
-    assign(tensor, op(tensor._now(), other))
+    assign(tensor, op(tensor._now(), other), is_step=True)
     return tensor
 
 
-def assign(tensor: Tensor, values: Any) -> None:
-    """`tensor.data = values`."""
+def assign(tensor: Tensor, values: Any, is_step: bool = False) -> None:
+    """`tensor.data = values`. `is_step` says that they were made from its present values."""
+    is_step = is_step or tensor._lent is not None  # as in w.data = w.data - lr * w.grad
     if values is not tensor._lent or tensor._op is not None:
         tensor._lent = None
     if tensor._tracked and tensor._op is not None:
         raise RuntimeError(COMPUTED)
-    _replace(tensor, fitted(values, tensor, ".data"))
+    value = fitted(values, tensor, ".data")
+    if is_step:
+        count_step(tensor, value)
+    _replace(tensor, value)
 
 
 def fitted(values: Any, tensor: Tensor, what: str) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..engine.tensor import Tensor
 from ..engine.trees import flatten
+from ..engine.updates import assign
 from ..options import check_number
 
 State = tuple[Any, ...]
@@ -84,7 +85,8 @@ class Optimizer:
         lr = self.rate(self.steps)
         for i in fresh or ready:
             w, (t, state) = self.params[i], self._progress[i]
-            w.data, state = self.update(w._now(), w.grad, state, lr, t + 1)
+            value, state = self.update(w._now(), w.grad, state, lr, t + 1)
+            assign(w, value, is_step=True)
             self._progress[i] = t + 1, tuple(np.array(part) for part in state)
             self._applied[i] = w.grad
         self.steps += 1
