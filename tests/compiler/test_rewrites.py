@@ -19,7 +19,12 @@ from tinygrad_edu.engine.mode import switched
 
 def in_gradient(f):
     """`f` as if it were a derivative rule, where rewrites may change the rounding."""
-    return switched(in_rule=True)(f)
+
+    def as_a_rule(a, b):
+        with switched(in_rule=True):
+            return f(a, b)
+
+    return as_a_rule
 
 
 def labels(a):
