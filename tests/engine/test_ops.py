@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from op_cases import CASES, every_op
 
 import tinygrad_edu as tg
-from tinygrad_edu.engine import many
+from tinygrad_edu.engine import columns, many, transforms
 
 SPELLED_OUT = {
     "astype": lambda x, dtype: x.astype(dtype),  # np.astype refuses single numbers in NumPy 2.0
@@ -113,6 +113,23 @@ def test_many_walks_in_one_equal_a_walk_for_each_output(name, data):
         expected = jacobian(*args)
     for found, wanted in zip(jacobian(*args), expected):
         assert_allclose(found, wanted, rtol=1e-12, atol=1e-13, strict=True)
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("most_numbers", [0, many.MOST_NUMBERS])
+@given(data=st.data())
+def test_a_jacobian_by_columns_equals_one_by_rows(name, most_numbers, data):
+    f, args = data.draw(CASES[name])
+    jacobian = tg.jacobian(f, tuple(range(len(args))))
+    with mock.patch.object(columns, "FEWEST_OUTPUTS", np.inf):
+        expected = jacobian(*args)
+    with (
+        mock.patch.multiple(columns, FEWEST_OUTPUTS=0, OUTPUTS_PER_INPUT=0),
+        mock.patch.object(many, "MOST_NUMBERS", most_numbers),
+        mock.patch.object(transforms, "MOST_OUTPUTS", -1),  # so falling back to rows fails
+    ):
+        for found, wanted in zip(jacobian(*args), expected):
+            assert_allclose(found, wanted, rtol=1e-12, atol=1e-13, strict=True)
 
 
 def test_a_hessian_takes_one_walk_for_a_stack_of_rows(monkeypatch):

@@ -341,7 +341,7 @@ def test_after_an_exception_everything_still_works(run, f):
     [
         (lambda x: tg.hessian(lambda x: (x**2).sum())(x), r"200,000 × 200,000 .* tg\.hvp"),
         (lambda x: tg.jacobian(np.sin)(x), r"200,000 × 200,000 .* tg\.hvp"),
-        (lambda x: tg.jacobian(lambda w: w * x)(1.0), "200,000 is past the limit of 100,000"),
+        (lambda x: tg.jacobian(lambda w: w**0.5 * x)(0.0), "200,000 is past the limit of 100,000"),
     ],
 )
 def test_a_dense_matrix_past_the_limit_is_refused_before_it_is_built(call, cure):

@@ -126,6 +126,42 @@ def test_an_infinite_slope_spoils_only_its_own_entry_of_a_jacobian():
         assert_array_equal(tg.jacobian(np.sqrt)(np.array([0.0, 4.0])), [[np.inf, 0], [0, 0.25]])
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_jacobian_with_few_inputs_may_have_very_many_outputs(dtype):
+    t = np.linspace(0, 1, 300_000, dtype=dtype)
+    f = lambda p: (p["w"][0] * np.exp(p["w"][1] * t) + p["b"], t, t > p["b"])
+    point = {"w": np.array([2, -1], dtype), "b": dtype(0), "unused": np.ones((1, 2), dtype)}
+    with tg.no_grad():
+        curve, *flat = tg.jacobian(f)(point)
+    expected = np.column_stack([np.exp(-t), 2 * t * np.exp(-t)])
+    assert_allclose(curve["w"], expected, rtol=4 * np.finfo(dtype).eps, strict=True)
+    assert_array_equal(curve["b"], np.ones_like(t), strict=True)
+    for zeros in curve["unused"], *[part["unused"] for part in flat]:
+        assert_array_equal(zeros, np.zeros((len(t), 1, 2), dtype), strict=True)
+    assert not any(part["b"].any() for part in flat)
+
+
+@pytest.mark.parametrize(
+    "root", [lambda z: np.where(z > 0, np.sqrt(z), 0), lambda z: np.sqrt(tg.relu(z))]
+)
+def test_a_tall_jacobian_gets_zero_from_dropped_elements(root):
+    t = np.tile([-1.0, 0.0, 4.0], 100)
+    with np.errstate(invalid="ignore"):
+        assert_array_equal(tg.jacobian(lambda w: root(w + t))(0.0), np.tile([0, 0, 0.25], 100))
+
+
+def test_an_infinite_slope_spoils_only_its_own_entry_of_a_tall_jacobian():
+    with pytest.warns(tg.GradientWarning, match="sqrt"):
+        found = tg.jacobian(lambda x: np.sqrt(x)[np.arange(300) % 2])(np.array([0.0, 4.0]))
+    assert_array_equal(found, [[np.inf, 0], [0, 0.25]] * 150)
+
+
+@pytest.mark.parametrize("half", [lambda g: np.asarray(g) / 2, lambda g: np.clip(g, -0.5, 0.5)])
+def test_a_tall_jacobian_does_not_differentiate_a_users_rule(half):
+    op, t = tg.primitive(lambda x: x / 2, lambda g, out, x: half(g)), np.arange(300.0)
+    assert_array_equal(tg.jacobian(lambda w: op(w * t))(1.0), t / 2)
+
+
 def test_hessian_and_hvp_of_a_dict():
     f, point = lambda p: p["a"] * p["b"] ** 2, {"a": 1.0, "b": 3.0}
     assert tg.hessian(f)(point) == {"a": {"a": 0, "b": 6}, "b": {"a": 6, "b": 2}}

@@ -36,6 +36,7 @@ class Op:
         linear: bool = False,  # its rules move or rescale `g` without reading the inputs' values
         drops: bool = False,  # some elements of an input may have no part in the result
         pairwise: bool = False,  # refuses to pair a column with a flat array
+        by_user: bool = False,  # made by `primitive`, so its rules may not be differentiable
     ) -> None:
         self.name = self.__name__ = name
         self.__module__ = f"{__package__}.ops"
@@ -47,6 +48,7 @@ class Op:
         self.linear = linear
         self.drops = drops
         self.pairwise = pairwise
+        self.by_user = by_user
 
     __call__: Callable[..., Any]  # `apply`, below
 

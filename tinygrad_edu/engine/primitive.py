@@ -49,7 +49,7 @@ def primitive(
             if isinstance(forward, np.ufunc) and not options
             else _on_copies(forward, options)
         )
-        return Op(label, run, printed, *checked, elementwise=elementwise)
+        return Op(label, run, printed, *checked, elementwise=elementwise, by_user=True)
 
     plain = declare({})
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import many, ops
+from . import columns, many, ops
 from .arrays import arraylike, as_floats, as_numbers
 from .backward import ancestors, differentiate, walk
 from .careful import Pull
@@ -20,7 +20,7 @@ Argnums = int | Sequence[int]
 
 # 800 MB of float64: a Hessian of 10,000 parameters.
 LARGEST_JACOBIAN = 100_000_000
-# Each output costs one walk over all the outputs, so time grows with the square of their number.
+# Row by row, each output costs a walk over all the outputs: time grows with their number squared.
 MOST_OUTPUTS = 100_000
 
 
@@ -230,11 +230,20 @@ def _finished(gradient: Any, x: Tensor, nested: bool) -> Any:
 
 
 def _slopes(call: Call, output: Tensor) -> list[Any]:
-    """One walk for each element of `output`, stacked into one array for each input."""
+    """The Jacobian by each input. The plain way, at the end, is a walk for each output."""
     nodes, nested = call.plan(output)
-    if not nested and current_mode().tracer is None:
-        if (found := many.jacobians(output, nodes, call.inputs)) is not None:
-            return found
+    on_arrays = not nested and current_mode().tracer is None
+    if on_arrays and (found := columns.jacobians(output, nodes, call.inputs)) is not None:
+        return found
+    if output.size > MOST_OUTPUTS:
+        raise ValueError(
+            f"this Jacobian takes one backward pass for each output, and {output.size:,} is past "
+            f"the limit of {MOST_OUTPUTS:,}. One pass for each input is not enough where a slope "
+            "is NaN or infinite, a tg.primitive is used, or the result is compiled or tracked: "
+            "take the rows in batches, or use tg.grad of a weighted sum of the outputs"
+        )
+    if on_arrays and (found := many.jacobians(output, nodes, call.inputs)) is not None:
+        return found
     rows, dtype = [], as_floats(output._value).dtype
     for element in range(output.size):
         used = np.zeros(output.shape, bool)
@@ -267,10 +276,4 @@ def _check_size(outputs: int, inputs: int) -> None:
             f"a dense {outputs:,} × {inputs:,} matrix of derivatives is past the limit of "
             f"{LARGEST_JACOBIAN:,} entries: use tg.hvp for the Hessian times a vector, or tg.grad "
             "of a weighted sum of the outputs"
-        )
-    if outputs > MOST_OUTPUTS:
-        raise ValueError(
-            f"a Jacobian takes one backward pass for each output, and {outputs:,} is past the "
-            f"limit of {MOST_OUTPUTS:,}: take the rows in batches, or use tg.grad of a weighted "
-            "sum of the outputs"
         )
