@@ -86,7 +86,7 @@ class Optimizer:
         for i in fresh or ready:
             w, (t, state) = self.params[i], self._progress[i]
             value, state = self.update(w._now(), w.grad, state, lr, t + 1)
-            assign(w, value, is_step=True)
+            assign(w, value, is_step=not fresh)  # only an old gradient needs counting
             self._progress[i] = t + 1, tuple(np.array(part) for part in state)
             self._applied[i] = w.grad
         self.steps += 1
