@@ -27,7 +27,7 @@ class TraceError(TypeError):
 
 
 class GradientWarning(RuntimeWarning):
-    """A gradient is NaN or infinite, or a graph grows at every step.
+    """A gradient is NaN or infinite, a graph grows at every step, or a loop reuses an old one.
 
     >>> import warnings
     >>> with warnings.catch_warnings(action="ignore", category=tg.GradientWarning):

@@ -1,5 +1,6 @@
 """The training loop: take steps, keep the record, and decide when to stop."""
 
+import contextvars
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -64,8 +65,12 @@ class Run:
         self.has_risen = False
         self.first_change: float | None = None
 
-    @np.errstate(all="ignore")  # a step that overflows is noticed and reported in our own words
     def result(self) -> Result:
+        # Ctrl-C can land anywhere. In a copy of the context, it leaves no mode half switched.
+        return contextvars.copy_context().run(self._result)
+
+    @np.errstate(all="ignore")  # a step that overflows is noticed and reported in our own words
+    def _result(self) -> Result:
         if self.descent is not None and self.settings.gtol == 0 and not self.batch_size:
             self.objective.expect(self.budget)
         self.start = self.point = self.objective.first_point()
