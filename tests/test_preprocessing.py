@@ -10,7 +10,7 @@ from pytest import approx
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import tinygrad_edu as tg
-from tinygrad_edu.moments import moments
+from tinygrad_edu.moments import moments, root_of
 from tinygrad_edu.preprocessing import (
     Standardizer,
     polynomial_features,
@@ -61,7 +61,10 @@ def test_moments_whole_and_merged(rows):
     found = moments(X, weights / weights.mean(), pairs=True)
     assert found.mean == approx(np.average(X, 0, weights), rel=1e-9)
     assert found.covariance == approx(np.cov(X.T, aweights=weights, ddof=0), abs=1e-9)
-    merged = moments(X[:7], pairs=True).merged(moments(X[7:], pairs=True))
+    parts = [moments(part, pairs=True) for part in (X[:7], X[7:])]
+    for found, part in zip(parts, (X[:7], X[7:])):
+        found.root = root_of(found, part[:, :-1], None, part[:, -1])
+    merged = parts[0].merged(parts[1])
     assert merged.covariance == approx(np.cov(X.T, ddof=0), abs=1e-9)
     assert merged.variance == approx(X.var(axis=0), rel=1e-9)
 

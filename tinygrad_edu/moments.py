@@ -11,38 +11,53 @@ from .engine.arrays import is_finite
 from .tables import Names, check_finite
 
 BLOCK = 100_000  # numbers at a time: they stay in cache, and a memory map is never copied whole
+MOST_SUMMARISED = (
+    200  # columns for which a model keeps a `root`. Using one costs their number cubed
+)
+SAME = 4e-15  # 0.3 and 0.1 + 0.2 differ by rounding alone, which must not be magnified
 
 
 @dataclass(eq=False)
 class Moments:
-    """`weight` is that of all the rows together. `variance` is exactly 0 for a constant column."""
+    """`weight` is that of all the rows together. `variance` is exactly 0 for a constant column.
+
+    `root` is a triangular R with RᵀR = covariance. Where columns are nearly dependent, it keeps
+    the digits that squaring loses. `remainder` is what rounding took from `mean`.
+    """
 
     rows: int
     weight: float
     mean: np.ndarray
+    remainder: np.ndarray
     variance: np.ndarray
     covariance: np.ndarray | None = None
+    root: np.ndarray | None = None
 
     def __post_init__(self) -> None:
-        # Values such as 0.3 and 0.1 + 0.2 differ by rounding alone, which must not be magnified.
-        self.variance = self.variance * (np.sqrt(self.variance) > 4e-15 * np.abs(self.mean))
+        self.variance = self.variance * (np.sqrt(self.variance) > SAME * np.abs(self.mean))
 
     def merged(self, other: "Moments") -> "Moments":
-        """The moments of both tables together."""
+        """The moments of both tables together. They have a covariance if both have a root."""
         rows, weight = self.rows + other.rows, self.weight + other.weight
-        share, gap = other.weight / weight, other.mean - self.mean
-        variance = (1 - share) * (self.variance + share * gap**2) + share * other.variance
+        share, rest = other.weight / weight, self.weight / weight
+        gap = (other.mean - self.mean) + (other.remainder - self.remainder)
+        variance = rest * (self.variance + share * gap**2) + share * other.variance
+        root: Any = None
         covariance = None
-        if self.covariance is not None and other.covariance is not None:
-            covariance = (1 - share) * (self.covariance + share * np.outer(gap, gap))
-            covariance += share * other.covariance
-        return Moments(rows, weight, self.mean + share * gap, variance, covariance)
+        if self.root is not None and other.root is not None:
+            parts = rest**0.5 * self.root, share**0.5 * other.root, (rest * share) ** 0.5 * gap
+            root = np.linalg.qr(np.vstack(parts), mode="r")
+            covariance = root.T @ root
+        mean = _sum(self.mean, share * gap + self.remainder)
+        return Moments(rows, weight, *mean, variance, covariance, root)
 
     def first(self, columns: int) -> "Moments":
         """The moments of the first columns alone."""
-        covariance = None if self.covariance is None else self.covariance[:columns, :columns]
-        part = slice(columns)
-        return Moments(self.rows, self.weight, self.mean[part], self.variance[part], covariance)
+        flat = [x[:columns] for x in (self.mean, self.remainder, self.variance)]
+        covariance, root = [
+            None if x is None else x[:columns, :columns] for x in (self.covariance, self.root)
+        ]
+        return Moments(self.rows, self.weight, flat[0], flat[1], flat[2], covariance, root)
 
 
 def row_blocks(rows: int, width: int, least: int = 1) -> list[slice]:
@@ -95,4 +110,41 @@ def moments(
                 f"{what} is too large or too small to square: rescale it to lie within 1e±140, "
                 "or lower `degree`"
             )
-    return Moments(len(X), len(X), origin + shift, variance, covariance)
+    return Moments(len(X), len(X), *_sum(origin, shift), variance, covariance)
+
+
+def triangle(X: np.ndarray, weights: Any, centre: np.ndarray, y: Any = None) -> np.ndarray:
+    """A triangular R whose RᵀR is the mean product of the columns of X - centre, by QR.
+
+    `y` counts as one more column.
+    """
+    root: Any = np.empty((0, len(centre)))
+    for rows in row_blocks(len(X), X.shape[1], 2 * X.shape[1]):
+        block = (X[rows] if y is None else np.column_stack([X[rows], y[rows]])) - centre
+        if weights is not None:
+            block *= np.sqrt(weights[rows, None])
+        root = np.linalg.qr(np.vstack([root, block]), mode="r")
+    return root / np.sqrt(len(X))
+
+
+def root_of(found: Moments, X: np.ndarray, weights: Any, y: np.ndarray) -> np.ndarray:
+    """The `root` for these moments of X and y. It reads the rows again only if it must."""
+    assert found.covariance is not None
+    # A constant column has no pivot, nor has a y that X explains. Lend them one for the moment.
+    varies = found.variance > 0
+    lent = 1.0 - varies
+    lent[-1] += found.variance[-1]
+    try:
+        root = np.linalg.cholesky(found.covariance + np.diag(lent)).T
+        if (root.diagonal() ** 2 > 1e-6 * found.variance).all():
+            root[-1, -1] = max(root[-1, -1] ** 2 - lent[-1], 0) ** 0.5
+            return root * varies
+    except np.linalg.LinAlgError:
+        pass
+    return triangle(X, weights, found.mean, y)
+
+
+def _sum(large: np.ndarray, small: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sum, and what rounding took from it."""
+    total = large + small
+    return total, small - (total - large)

@@ -12,7 +12,7 @@ from .engine import ops
 from .engine.operators import Operators
 from .moments import moments
 from .options import check_count, check_number
-from .tables import as_array, as_table, check_finite, check_same_order, in_order
+from .tables import as_array, as_fitted_table, as_table, check_finite, check_same_order
 
 __all__ = ["Standardizer", "standardize", "polynomial_features", "train_test_split"]
 
@@ -49,9 +49,8 @@ class Standardizer:
     def _table(self, X: Any) -> np.ndarray:
         if not hasattr(self, "mean_"):
             raise ValueError("this Standardizer has seen no data: call fit(X) first")
-        table, names = as_table(X)
-        check_finite(table, "X", names)
-        table = in_order(table, names, len(self.mean_), self._names, "Standardizer")
+        table = as_fitted_table(X, len(self.mean_), self._names, "Standardizer")
+        check_finite(table, "X", self._names)
         return table[:, 0] if len(self.mean_) == 1 and np.ndim(X) == 1 else table
 
 
@@ -82,11 +81,16 @@ def polynomial_features(X: Any, degree: int) -> Any:
             f"{MOST_NUMBERS:,} numbers: lower `degree`, or use partial_fit on a piece at a time"
         )
     columns: dict[tuple[int, ...], Any] = {}
-    with np.errstate(over="ignore"):
+    if isinstance(table, Operators) and terms:
         for term in terms:
             last = table[:, term[-1]]
             columns[term] = columns[term[:-1]] * last if term[:-1] else last
-    return ops.column_stack(list(columns.values())) if terms else np.empty((len(table), 0))
+        return ops.column_stack(list(columns.values()))
+    features = np.empty((len(table), len(terms)))  # filled in place, since it can be gigabytes
+    with np.errstate(over="ignore"):
+        for term, column in zip(terms, features.T):
+            columns[term] = np.multiply(columns.get(term[:-1], 1.0), table[:, term[-1]], out=column)
+    return features
 
 
 def polynomial_terms(columns: int, degree: int) -> list[tuple[int, ...]]:

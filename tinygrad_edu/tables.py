@@ -13,6 +13,8 @@ from .engine.tensor import Tensor
 
 Names = list[Any] | None
 
+NO_ROWS = "X has no rows: pass at least one"
+
 
 def as_array(values: Any, what: str) -> np.ndarray:
     """`np.asarray`, except that masked values become None and numbers never become text."""
@@ -37,18 +39,13 @@ def as_table(X: Any) -> tuple[np.ndarray, Names]:
     names = None
     if hasattr(X, "tocsr"):
         raise TypeError("X is a sparse matrix, and only dense ones are supported: pass X.toarray()")
-    if hasattr(X, "get_columns") or (hasattr(X, "items") and getattr(X, "ndim", 2) == 2):
-        pairs = list(X.items()) if hasattr(X, "items") else list(zip(X.columns, X.get_columns()))
+    if (pairs := _named_columns(X)) is not None:
         names = [name for name, _ in pairs]
-        columns = [as_column(column, f"column {name!r} of X") for name, column in pairs]
-        if len({len(column) for column in columns}) > 1:
-            raise ValueError("the columns of X differ in length: give each one value for every row")
-        table = np.column_stack(columns) if columns else np.empty((len(X), 0))
+        table = _from_columns(pairs) if pairs else np.empty((len(X), 0))
     else:
         table = as_array(X, "X")
         if table.ndim == 1:
-            name = getattr(X, "name", None)
-            table, names = table[:, None], [name] if name and isinstance(name, str) else None
+            table, names = table[:, None], _name_of_series(X)
         if table.ndim != 2:
             raise ValueError(
                 f"X must be a table with one row for each example, but has shape {table.shape}: "
@@ -58,7 +55,7 @@ def as_table(X: Any) -> tuple[np.ndarray, Names]:
             columns = [as_column(column, f"column {j} of X") for j, column in enumerate(table.T)]
             table = np.column_stack(columns)
     if not len(table):
-        raise ValueError("X has no rows: pass at least one")
+        raise ValueError(NO_ROWS)
     if not table.shape[1]:
         raise ValueError(
             f"X has 0 feature(s) (shape={table.shape}) while a minimum of 1 is required: "
@@ -151,23 +148,15 @@ def check_finite(values: np.ndarray, what: str, names: Names = None) -> None:
             )
 
 
-def in_order(
-    table: np.ndarray, names: Names, width: int, expected: Names, owner: str
-) -> np.ndarray:
-    """`table` with its columns as they were when `owner` was fitted."""
-    if names and expected and list(map(str, names)) != list(map(str, expected)):
-        given, wanted = list(map(str, names)), list(map(str, expected))
-        place, known = {name: j for j, name in enumerate(given)}, set(wanted)
-        missing = [name for name in wanted if name not in place]
-        unknown = [name for name in given if name not in known]
-        if missing or unknown or len(place) < len(given) or len(known) < len(wanted):
-            faults = [f"lacks {_some(missing)}"] * bool(missing)
-            faults += [f"has the new {_some(unknown)}"] * bool(unknown)
-            raise ValueError(
-                f"X {' and '.join(faults) or 'repeats a column name'}: "
-                f"pass the columns that {owner} was fitted on, {_some(wanted)}"
-            )
-        return table.take([place[name] for name in wanted], axis=1)
+def as_fitted_table(X: Any, width: int, expected: Names, owner: str) -> np.ndarray:
+    """`as_table`, with the columns as they were when `owner` was fitted."""
+    # Names come first: what a column holds is beside the point if it should not be there.
+    pairs = _named_columns(X)
+    names = [name for name, _ in pairs] if pairs else _name_of_series(X)
+    order = _order(names, expected, owner) if names and expected else None
+    table = _from_columns(pairs) if pairs else as_table(X)[0]
+    if order is not None:
+        return table.take(order, axis=1)
     if table.shape[1] != width:
         raise ValueError(
             f"X has {table.shape[1]} features, but {owner} is expecting {width} features as input."
@@ -184,6 +173,52 @@ def is_on_disk(array: Any) -> bool:
             return True
         array = array.base
     return False
+
+
+def _named_columns(X: Any) -> list[tuple[Any, Any]] | None:
+    """The name and values of each column of a frame or a dict. None for any other table."""
+    if hasattr(X, "get_columns"):
+        return list(zip(X.columns, X.get_columns()))
+    is_frame = hasattr(X, "items") and getattr(X, "ndim", 2) == 2 and not hasattr(X, "tocsr")
+    return list(X.items()) if is_frame else None
+
+
+def _name_of_series(X: Any) -> Names:
+    name = getattr(X, "name", None)
+    return [name] if isinstance(name, str) and name else None
+
+
+def _from_columns(pairs: list[tuple[Any, Any]]) -> np.ndarray:
+    for name, column in pairs:
+        if np.isscalar(column):
+            raise ValueError(
+                f"column {name!r} of X is a single value, not a list with one for each row: "
+                f"write one row as {{{name!r}: [{column!r:.40}], ...}}"
+            )
+    columns = [as_column(column, f"column {name!r} of X") for name, column in pairs]
+    if len({len(column) for column in columns}) > 1:
+        raise ValueError("the columns of X differ in length: give each one value for every row")
+    if not len(columns[0]):
+        raise ValueError(NO_ROWS)
+    return np.column_stack(columns)
+
+
+def _order(names: list[Any], expected: list[Any], owner: str) -> list[int] | None:
+    """Where each of the `expected` columns is among `names`. None if all are in place."""
+    given, wanted = list(map(str, names)), list(map(str, expected))
+    if given == wanted:
+        return None
+    place, known = {name: j for j, name in enumerate(given)}, set(wanted)
+    missing = [name for name in wanted if name not in place]
+    unknown = [name for name in given if name not in known]
+    if missing or unknown or len(place) < len(given) or len(known) < len(wanted):
+        faults = [f"lacks {_some(missing)}"] * bool(missing)
+        faults += [f"has the new {_some(unknown)}"] * bool(unknown)
+        raise ValueError(
+            f"X {' and '.join(faults) or 'repeats a column name'}: "
+            f"pass the columns that {owner} was fitted on, {_some(wanted)}"
+        )
+    return [place[name] for name in wanted]
 
 
 def _some(names: Sequence[str]) -> str:

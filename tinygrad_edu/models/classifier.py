@@ -10,12 +10,13 @@ from ..engine import ops
 from ..engine.operators import Operators
 from ..moments import row_blocks
 from ..tables import Names, as_labels, check_lengths
-from .model import Model, Params
+from .model import Model, Params, built_in
 from .task import Rows
 
 MOST_CLASSES = 2_000
 
 
+@built_in
 @dataclass(kw_only=True, eq=False, repr=False)
 class Classifier(Model):
     """A Model with labels, probabilities and accuracy. `row_loss` gets classes as 0, 1, 2...
@@ -98,6 +99,39 @@ class Classifier(Model):
 
     def _targets(self, y: Any) -> np.ndarray:
         return metrics.class_numbers(as_labels(y, "y"), self.classes_, "y")
+
+    def _measure(self, y: Any, predicted: np.ndarray, sample_weight: Any) -> float:
+        accuracy = metrics.accuracy(y, predicted, sample_weight)
+        if not accuracy:
+            given, known = metrics.distinct(as_labels(y, "y")).tolist(), self.classes_.tolist()
+            if set(given).isdisjoint(known):
+                raise ValueError(
+                    f"none of the labels in y, {given[:10]}, is among the classes {known[:10]}: "
+                    "spell them as they were in fit"
+                )
+        return accuracy
+
+    def _suits(self, scores: tuple[int, ...]) -> bool:
+        if self.__sklearn_is_fitted__() or not self._inherits("start", Classifier):
+            return super()._suits(scores)
+        return not scores if self.is_binary else len(scores) == 1 and scores[0] > 1
+
+    def _mean_loss(self, params: Params, X: Any, y: Any, weights: Any = None) -> Any:
+        try:
+            return super()._mean_loss(params, X, y, weights)
+        except ValueError as error:
+            if self.is_binary or not self._takes_one_score():
+                raise
+            raise ValueError(
+                f"{type(self).__name__}.row_loss takes one score for each row, but is given one "
+                "for each class: set is_binary = True in the class, and fit two classes"
+            ) from error
+
+    def _takes_one_score(self) -> bool:
+        try:
+            return self.row_loss(np.full(3, 0.5), np.array([0, 1, 1])).shape == (3,)
+        except Exception:  # then the first error is the one to show
+            return False
 
     def _loss_targets(self, y: Any, params: Params) -> Any:
         classes = getattr(self, "classes_", np.arange(0))

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import ConvergenceWarning, warn
-from ..moments import Moments, moments
+from ..moments import Moments, moments, root_of
 from ..options import check_count, check_flag, check_number
 from ..preprocessing import polynomial_names, train_test_split
 from ..tables import (
+    as_array,
     as_column,
     as_table,
     as_weights,
@@ -24,7 +25,7 @@ from ..tables import (
 from ..training.history import Result
 from ..training.minimize import warn_if_unfinished
 from ..training.settings import Settings
-from . import online
+from . import online, powers
 from .task import Rows, Task
 
 if TYPE_CHECKING:
@@ -42,17 +43,15 @@ def fit(model: Model, X: Any, y: Any, sample_weight: Any) -> None:
 
     task = Task(draft, settings, rows, joint.first(rows[0].shape[1]), whiten)
     run = task.run(held_out)
-    result = run.result()
+    result = task.judged(run.result())
     is_unpenalised = task.is_ours and not model.l1 and model.l2 == 0
     if is_unpenalised and result.status in ("converged", "max_steps", "stalled"):
         if reason := draft._lacks_optimum(run, result.params, rows):
             result.status, result.message = "stalled", f"stalled at step {result.steps}: {reason}"
-    if sum(np.size(part) for part in result.params.values()) <= 2:
+    if sum(np.size(part) for key, part in result.params.items() if key not in task.fixed) <= 2:
         result.loss_at = task.user_loss
 
-    if not online.can_summarise(draft, rows[0]):
-        joint = dataclasses.replace(joint, covariance=None)
-    draft._set_fit(result, joint, None)
+    draft._set_fit(result, dataclasses.replace(joint, covariance=None), None)
     _adopt(model, draft, result)
     warn_if_unfinished(result, settings)
 
@@ -71,26 +70,50 @@ def partial_fit(model: Model, X: Any, y: Any, classes: Any, sample_weight: Any) 
                 raise ValueError(f"{name} has changed since the last fit: call fit to start again")
         if classes is not None and set(classes) != set(getattr(model, "classes_", classes)):
             raise ValueError("classes differ from those of the first call: call fit to start again")
+        is_ready = not model.l2 or model._joint.root is not None
+        if model._origin is not None and not (is_ready and powers.can_centre(model)):
+            raise ValueError(
+                "this polynomial was fitted on centred powers, which do not suit the present "
+                "penalty, optimizer or precondition: call fit to start again"
+            )
+    elif classes is None:
+        classes = vars(model).get("_named_classes")
+    if _weighs_nothing(sample_weight):  # nothing to learn, but a mistake is still a mistake
+        table = as_table(X)[0] if is_new else model._table(X)
+        check_lengths(len(table), as_array(y, "y"), "y")
+        check_lengths(len(table), as_column(sample_weight, "sample_weight"), "sample_weight")
+        if is_new:
+            vars(model)["_named_classes"] = classes
+        return
     rows = _rows(draft, X, y, sample_weight, is_new, classes)
-    these = _moments(draft, rows, sample_weight)
-    joint = these if is_new else model._joint.merged(these)
-    if settings.optimizer is None and joint.covariance is not None:
+    joint = these = _moments(draft, rows, sample_weight)
+    if not is_new:  # only a least-squares model has the target's, and it may have stopped being one
+        shared = min(len(model._joint.mean), len(these.mean))
+        joint = model._joint.first(shared).merged(these.first(shared))
+    if settings.optimizer is None and joint.root is not None:
         settings = _settings(model, patience=None)
         result, memory = online.refit(draft, settings, joint), None
     else:
         seen = joint.first(rows[0].shape[1])
         result, memory = online.epoch(draft, settings, rows, these.weight, seen)
-    draft._set_fit(result, joint, memory)
+    draft._set_fit(result, dataclasses.replace(joint, covariance=None), memory)
     _adopt(model, draft, result)
     warn_if_unfinished(result, settings)
+
+
+def _weighs_nothing(sample_weight: Any) -> bool:
+    is_column = sample_weight is not None and not np.isscalar(sample_weight)
+    return is_column and not as_column(sample_weight, "sample_weight").any()
 
 
 def _moments(model: Model, rows: Rows, sample_weight: Any, pairs: bool = False) -> Moments:
     """Of the features, and of the target too if the model is a least-squares one."""
     X, y, weights = rows
     pairs = pairs or (model.optimizer is None and online.can_summarise(model, X))
-    target = y if online.is_least_squares(model) else None
+    target = y if model._is_least_squares() else None
     found = moments(X, weights, _feature_names(model), pairs, target)
+    if pairs and online.can_summarise(model, X):
+        found.root = root_of(found, X, weights, y)
     if sample_weight is None:
         return found
     # A weight must mean the same in every call, so note the size that `as_weights` took away.
@@ -130,6 +153,8 @@ def _rows(
     check_lengths(len(table), targets, "y")
     if model.degree != 1:
         check_finite(table, "X", model._names)
+    if is_new and powers.can_centre(model):
+        model._origin = powers.origin_of(table, weights, model.degree)
     return model._features(table), targets, weights
 
 

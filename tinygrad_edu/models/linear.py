@@ -6,9 +6,10 @@ import numpy as np
 
 from .. import losses
 from .classifier import Classifier
-from .model import Model, Params
+from .model import Model, Params, built_in
 
 
+@built_in
 class LinearRegression(Model):
     """Predicts a quantity. Its loss is half the mean squared error. See `Model` for the options.
 
@@ -29,6 +30,7 @@ class LinearRegression(Model):
         return max(wanted, rounding) * y.std() + 1e-15 * abs(y.mean())
 
 
+@built_in
 class LogisticRegression(Classifier):
     """Chooses between two classes. Its loss is the mean log-loss. See `Model` for the options.
 
@@ -42,6 +44,7 @@ class LogisticRegression(Classifier):
         return losses.binary_cross_entropy(scores, y, reduce=False)
 
 
+@built_in
 class SoftmaxRegression(Classifier):
     """Chooses among several classes. Its loss is the mean log-loss. See `Model` for the options.
 

@@ -1,8 +1,8 @@
 """The base of every model: four small methods to override, and all that follows from them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -14,22 +14,36 @@ from ..preprocessing import polynomial_features
 from ..tables import (
     Names,
     as_column,
+    as_fitted_table,
     as_table,
     as_weights,
     check_finite,
     check_same_order,
-    in_order,
     is_on_disk,
 )
 from ..training.descent import Memory
 from ..training.history import Result
-from . import fitting, saving, summary
-from .estimator import Estimator
-from .task import Rows, Task, default_l2
+from . import fitting, powers, saving, summary
+from .estimator import Estimator, explains_keywords
+from .task import Rows, default_l2
 
 Params = dict[str, Any]
+Kind = TypeVar("Kind", bound=type)
+
+DEFINING = "scores", "row_loss", "output", "start"
+# The functions that our own classes came with. A subclass, an instance or a patch can replace any.
+ORIGINALS: dict[type, dict[str, Any]] = {}
 
 
+def built_in(kind: Kind) -> Kind:
+    """Mark a class as one of the library's own."""
+    ORIGINALS[kind] = {name: getattr(kind, name) for name in DEFINING}
+    if "__init__" in vars(kind):
+        kind.__init__ = explains_keywords(kind.__init__)  # type: ignore[misc]
+    return kind
+
+
+@built_in
 @dataclass(kw_only=True, eq=False, repr=False)
 class Model(Estimator):
     """A new model defines `row_loss`, and `scores`, `output` or `start` if it needs to.
@@ -92,6 +106,7 @@ class Model(Estimator):
 
     # What follows.
 
+    @explains_keywords
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the parameters. If that fails, the earlier fit stays.
 
@@ -101,6 +116,7 @@ class Model(Estimator):
         fitting.fit(self, X, y, sample_weight)
         return self
 
+    @explains_keywords
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One epoch over these rows, going on from the present fit: online learning.
 
@@ -134,9 +150,7 @@ class Model(Estimator):
         0.25
         """
         check_same_order(X, y, sample_weight=sample_weight)
-        predicted = self.predict(X)
-        measure = metrics.accuracy if hasattr(self, "classes_") else metrics.r2
-        return measure(y, predicted, sample_weight)
+        return self._measure(y, self.predict(X), sample_weight)
 
     def loss(self, params: Params, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """The objective that `fit` minimises, as a graph in `params` (see `result_.params`).
@@ -153,10 +167,12 @@ class Model(Estimator):
         else:
             weights = as_weights(sample_weight, len(X))
         X = polynomial_features(X, self.degree) if self.degree != 1 or X.ndim == 1 else X
+        self._check_shapes(params, X.shape[1])
         l2 = self.l2
         if l2 is None:
             mean = lambda table: table.mean(axis=0) if weights is None else weights @ table / len(X)
-            l2 = default_l2(self._seen.variance if is_fitted else mean((X - mean(X)) ** 2))
+            is_known = is_fitted and self._origin is None
+            l2 = default_l2(self._seen.variance if is_known else mean((X - mean(X)) ** 2))
         value = self._mean_loss(params, X, self._loss_targets(y, params), weights)
         value = value + (l2 * params["w"].T ** 2).sum()
         return value + self.l1 * losses.l1(params["w"]) if self.l1 else value
@@ -207,8 +223,38 @@ class Model(Estimator):
                 "define row_loss(self, scores, y) instead, and scores(self, params, X) if needed"
             )
 
+    def _inherits(self, name: str, kind: type | None = None) -> bool:
+        """Whether this method is the very function that `kind` came with. The default is Model."""
+        return getattr(getattr(self, name), "__func__", None) is ORIGINALS[kind or Model][name]
+
+    def _is_built_in(self) -> bool:
+        """Whether all that defines this model is ours: so it is convex, and safe to compile."""
+        kind = type(self)
+        return kind in ORIGINALS and all(self._inherits(name, kind) for name in DEFINING)
+
+    def _is_least_squares(self) -> bool:
+        return self._is_built_in() and not hasattr(self, "classes_")
+
+    def _can_precondition(self) -> bool:
+        """Weight decay acts on whatever variables the optimizer sees, so it must see the user's."""
+        return self.precondition and not getattr(self.optimizer, "weight_decay", 0)
+
     def _set_fit(self, result: Result, joint: Moments, memory: Memory | None) -> None:
+        """`result` has the parameters for `_features`. It is left with those of the user."""
+        self._centred_params = None
+        if self._origin is not None:
+            self._centred_params, entries = result.params, [result.params, *result.history.params]
+            result.params, *result.history.params = self._for_user(entries)
         self.result_, self._joint, self._memory = result, joint, memory
+
+    def _for_user(self, entries: list[Params]) -> list[Params]:
+        assert self._origin is not None
+        return powers.multiplied_out(entries, self._origin, self._degree)
+
+    @property
+    def _params(self) -> Params:
+        """The parameters that go with `_features`."""
+        return self._centred_params or self.result_.params
 
     @property
     def _seen(self) -> Moments:
@@ -219,6 +265,7 @@ class Model(Estimator):
         """Note what later calls must agree with."""
         self.n_features_in_, self._names, self._degree = X.shape[1], names, self.degree
         self._has_intercept = self.fit_intercept
+        self._origin: np.ndarray | None = None  # what powers are measured from, if not zero
         self._target_name = name if isinstance(name := getattr(y, "name", None), str) else ""
 
     def _targets(self, y: Any) -> np.ndarray:
@@ -232,10 +279,34 @@ class Model(Estimator):
         return y.reshape(-1) if isinstance(y, Operators) else self._targets(y)
 
     def _table(self, X: Any) -> np.ndarray:
-        return in_order(*as_table(X), self.n_features_in_, self._names, type(self).__name__)
+        return as_fitted_table(X, self.n_features_in_, self._names, type(self).__name__)
 
     def _features(self, table: np.ndarray) -> np.ndarray:
+        if self._origin is not None:
+            table = powers.centred(table, self._origin)
         return table if self._degree == 1 else polynomial_features(table, self._degree)
+
+    def _measure(self, y: Any, predicted: np.ndarray, sample_weight: Any) -> float:
+        return metrics.r2(y, predicted, sample_weight)
+
+    def _check_shapes(self, params: Any, columns: int) -> None:
+        cure = (
+            'pass {"w": ..., "b": ...} shaped as in result_.params, where "w" has a row for each '
+            "column of X. coef_ has them the other way round"
+        )
+        if not isinstance(params, Mapping) or not {"w", "b"} <= params.keys():
+            raise TypeError(f'params must be a dict with "w" and "b": {cure}')
+        w, b = (x.shape if hasattr(x, "shape") else np.shape(x) for x in (params["w"], params["b"]))
+        if self._inherits("scores") and (w[:1] != (columns,) or not self._suits(w[1:])):
+            raise ValueError(
+                f'params has "w" of shape {w} and "b" of shape {b}, for {columns} columns: {cure}'
+            )
+
+    def _suits(self, scores: tuple[int, ...]) -> bool:
+        """Whether one row's scores can have this shape."""
+        if self.__sklearn_is_fitted__():
+            return scores == np.shape(self.result_.params["b"])
+        return not (scores and self._inherits("start"))
 
     def _mean_loss(self, params: Params, X: Any, y: Any, weights: Any = None) -> Any:
         rows = self.row_loss(self.scores(params, X), y)
@@ -251,7 +322,7 @@ class Model(Estimator):
         """`finish(scores)` for every row, with no large copy of `X`."""
         self._check_fitted()
         table, parts = self._table(X), []
-        params, is_linear = self.result_.params, Task.is_linear(self)
+        params, is_linear = self._params, self._inherits("scores")
         is_direct = self._degree == 1 and table.dtype == np.float64 and table.flags.forc
         blocks = [slice(None)]
         if not is_direct or not is_linear or is_on_disk(table):

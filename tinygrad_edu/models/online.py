@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..moments import Moments
+from ..moments import MOST_SUMMARISED, Moments
 from ..optim import SGD
 from ..training.descent import Memory
 from ..training.history import Result
@@ -19,41 +19,28 @@ if TYPE_CHECKING:
     from .model import Model, Params
 
 BATCH = 16
-MOST_SUMMARISED = 200  # columns. Each call of `refit` costs their number cubed
-
-
-def is_least_squares(model: Model) -> bool:
-    return Task.is_built_in(model) and not hasattr(model, "classes_")
 
 
 def can_summarise(model: Model, X: np.ndarray) -> bool:
-    return is_least_squares(model) and X.shape[1] <= MOST_SUMMARISED
+    return model._is_least_squares() and X.shape[1] <= MOST_SUMMARISED
 
 
 def refit(model: Model, settings: Settings, joint: Moments) -> Result:
     """The best fit to all the rows so far, from the moments of their features and target."""
     X, y = _stand_ins(joint)
     whiten = Task.can_whiten(model, X)
-    resume = model.result_.params if model.l1 and model.__sklearn_is_fitted__() else None
+    resume = model._params if model.l1 and model.__sklearn_is_fitted__() else None
     task = Task(model, settings, (X, y, None), joint.first(X.shape[1]), whiten, resume)
-    return task.run(None).result()
+    return task.judged(task.run(None).result())
 
 
 def _stand_ins(joint: Moments) -> tuple[np.ndarray, np.ndarray]:
     """A few rows with these means and covariances, which are all that a squared error depends on.
 
-    They are pairs on either side of the mean: one along each axis of X, and one along y alone.
+    They are pairs on either side of the mean, one for each row of the covariance's root.
     """
-    assert joint.covariance is not None
-    spreads = np.sqrt(joint.variance)
-    over = 1 / np.where(spreads > 0, spreads, np.inf)
-    correlations = joint.covariance * over * over[:, None]
-    variances, axes = np.linalg.eigh(correlations[:-1, :-1])
-    real = variances > 1e-13 * variances.max(initial=0)  # the rest is rounding
-    table = (axes[:, real] / np.sqrt(variances[real])).T @ correlations[:-1]
-    alone = np.zeros(len(spreads))
-    alone[-1] = max(1 - table[:, -1] @ table[:, -1], 0) ** 0.5
-    table = np.vstack([table, alone]) * spreads * (len(table) + 1) ** 0.5
+    assert joint.root is not None
+    table = joint.root * len(joint.root) ** 0.5
     table = joint.mean + np.vstack([table, -table])
     return table[:, :-1], table[:, -1]
 
@@ -63,7 +50,7 @@ def epoch(
 ) -> tuple[Result, Memory]:
     """One pass over `rows`, which have this `weight` in all and are counted in `seen`."""
     is_new = not model.__sklearn_is_fitted__()
-    params = None if is_new else model.result_.params
+    params = None if is_new else model._params
     if settings.optimizer is None:
         settings = replace(settings, optimizer=SGD(), batch_size=BATCH)
     (X, y, weights), optimizer = rows, settings.optimizer
@@ -76,12 +63,12 @@ def epoch(
     if isinstance(settings.seed, int | np.integer):  # a new order at each call
         settings = replace(settings, seed=np.random.default_rng([int(settings.seed), memory.steps]))
 
-    if optimizer.lr is None and not is_new and Task.can_precondition(model):
+    if optimizer.lr is None and not is_new and model._can_precondition():
         params = _safer_start(model, rows, seen)
     task = Task(model, settings, rows, seen, False, params)
     if optimizer.lr is not None:
         memory.rate = None
-        result = task.run(None, memory).result()
+        result = task.judged(task.run(None, memory).result())
         if result.status == "diverged" and result.steps and len(X) <= BATCH:
             # A sound rate can overshoot on a few outlying rows. A runaway soon passes this mark.
             if result.loss < 1e3 * task.objective.value(0 * task.blank):
@@ -102,7 +89,7 @@ def epoch(
     memory.rate = rate / age**0.5
     decay: Any = lambda steps: (1 + pace * (steps - first) / age) ** -0.5
     memory.decay = decay if batch else None
-    result = task.run(None, memory).result()
+    result = task.judged(task.run(None, memory).result())
     # The run lowers a rate that is too high for these rows, which says little about the next.
     return result, replace(memory, rate=rate, decay=None)
 
@@ -117,7 +104,7 @@ def _safer_start(model: Model, rows: Rows, seen: Moments) -> Params:
 
     A column that has hardly varied can have a huge weight, which is absurd once it varies more.
     """
-    params, before = model.result_.params, model._seen
+    params, before = model._params, model._seen
     shrink = np.sqrt(before.variance / np.where(seen.variance > 0, seen.variance, 1))
     shrink = np.where((0 < shrink) & (shrink < 0.97), shrink, 1)
     if shrink.min(initial=1) == 1:

@@ -14,7 +14,6 @@ from .. import optim
 from ..moments import Moments
 from ..training.descent import Memory
 from ..training.history import History, Result
-from .task import Task
 
 if TYPE_CHECKING:
     from .model import Model
@@ -31,12 +30,22 @@ FITTED = {
     "target_name": "_target_name",
     "degree": "_degree",
     "has_intercept": "_has_intercept",
+    "origin": "_origin",
+    "centred_params": "_centred_params",
     "moments": "_joint",
     "memory": "_memory",
 }
 
 
 def save(model: Model, path: Any) -> None:
+    from .model import DEFINING, ORIGINALS
+
+    is_patched = type(model) in ORIGINALS and not model._is_built_in()
+    if is_patched or (vars(model).keys() - model.get_params()) & set(DEFINING):
+        raise TypeError(
+            "a method of this model has been replaced, and a file holds no code: define the "
+            "method in a subclass, and pass that class to load"
+        )
     arrays: dict[str, np.ndarray] = {}
     options = {}
     given = model.get_params()
@@ -61,7 +70,7 @@ def save(model: Model, path: Any) -> None:
     state["result"] = dataclasses.replace(model.result_, history=history, loss_at=None)
     state["classes"] = getattr(model, "classes_", None)
     header = {"format": FORMAT, "kind": type(model).__name__, "options": options}
-    header["built_in"] = Task.is_built_in(model)
+    header["built_in"] = model._is_built_in()
     header["fitted"] = {name: _encode(value, arrays) for name, value in state.items()}
 
     # Written beside the target and then renamed, so that a failure leaves any older file whole.

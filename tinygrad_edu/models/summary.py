@@ -8,7 +8,6 @@ import numpy as np
 
 from ..preprocessing import polynomial_names
 from .fitting import column_names
-from .task import Task
 
 if TYPE_CHECKING:
     from .model import Model
@@ -24,20 +23,23 @@ class Summary(str):
 
 
 def describe(model: Model) -> Summary:
+    from .linear import LogisticRegression
+
     result = model.result_
     names = polynomial_names([_one_line(name) for name in column_names(model)], model._degree)
     weights, intercepts = np.atleast_2d(model.coef_), np.atleast_1d(model.intercept_)
     classes = [_one_line(str(label)) for label in getattr(model, "classes_", ())]
     if not classes:
-        is_plain = type(model).output.__module__ == f"{__package__}.model" and len(weights) == 1
+        is_plain = model._inherits("output") and len(weights) == 1
         sides = [_one_line(model._target_name) or "y"] if is_plain else ["score"] * len(weights)
     elif len(weights) == 1:
-        sides = [f"log-odds of {classes[1]} against {classes[0]}"]
+        scale = "log-odds" if model._inherits("row_loss", LogisticRegression) else "score"
+        sides = [f"{scale} of {classes[1]} against {classes[0]}"]
     else:
         sides = [f"score of {label}" for label in classes]
 
     lines = [repr(model)]
-    if Task.is_linear(model):
+    if model._inherits("scores"):
         for side, w, b in list(zip(sides, weights, intercepts))[:MOST_EQUATIONS]:
             lines.append(_equation(side, names, w, b, np.sqrt(model._seen.variance)))
         if len(sides) > MOST_EQUATIONS:

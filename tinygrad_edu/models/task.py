@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ..optim import LBFGS
 from ..optim.problem import EPSILON
 from ..tables import is_on_disk
 from ..training.descent import Memory
+from ..training.history import Log, Result
 from ..training.layout import Layout
 from ..training.loop import Run
 from ..training.minimize import pull_of
@@ -19,6 +21,8 @@ from ..training.objective import Objective
 from ..training.search import fallbacks
 from ..training.settings import Settings
 from ..training.staging import NUMPY_PAYS, Stager
+from ..training.verdict import RESCALE
+from . import powers
 from .precondition import (
     MOST_WHITENED,
     Variables,
@@ -42,8 +46,18 @@ def default_l2(variance: Any) -> Any:
     return 1e-4 * variance
 
 
+class Form(NamedTuple):
+    """The choices that shape the graph of the loss. Fits that agree on them can share its code."""
+
+    is_weighted: bool
+    is_penalised: bool
+    # Where the change of variables is made: "nowhere", in the "table" once, in the "params" at each
+    # step, or in "both", with the rows centred at each step so as to lose no digits.
+    change: str
+
+
 class Task:
-    """`resume` holds parameters to go on from, in the user's units."""
+    """`resume` holds parameters to go on from, for the features in `rows`."""
 
     def __init__(
         self,
@@ -55,29 +69,23 @@ class Task:
         resume: Params | None = None,
     ) -> None:
         self.model, self.settings, self.rows, self.is_white = model, settings, rows, whiten
+        self.seen, self.is_ours = seen, model._is_built_in()
         # Standardising alone makes a bowl round enough, if the columns are far from dependent.
-        is_plain = self.can_precondition(model) and model.fit_intercept and not model.batch_size
+        is_plain = model._can_precondition() and model.fit_intercept and not model.batch_size
         self.is_round = whiten or (is_plain and bool(model.l1) and is_well_spread(seen))
-        X, y, _ = rows
+        X, y, weights = rows
         self.l2 = default_l2(seen.variance) if model.l2 is None else np.full(X.shape[1], model.l2)
+        self.coarseness = np.ones(X.shape[1])
+        if model._origin is not None:
+            self.coarseness = powers.coarseness(model._origin, seen.variance, model.degree)
         self.variables = variables = self._choose_variables(seen)
-        self.is_changed = self.can_precondition(model)
+        change, self.rounding = self._choose_change()
+        self.form = Form(weights is not None, bool(self.l2.any()), change)
 
-        # Scores are the same whether the table or the parameters are changed. The table is done
-        # once and loses no digits, but it is a copy, and suits only scores that are linear.
-        magnification = variables.magnification(seen)
-        is_delicate = magnification > 1e5 and self.is_linear(model) and self.is_changed
-        self.moves_table = self.is_changed and self.is_linear(model)
-        work = X.size * (variables.size / 5 if whiten else 1)
-        if max(work, X.size) > LARGEST_COPY and (is_on_disk(X) or not is_delicate):
-            self.moves_table = False
-        self.centres_rows = is_delicate and not self.moves_table
-        self.rounding = 10 * EPSILON * (1 if is_delicate else magnification)
-        roots = np.sqrt(self.l2)
-        # The penalty is Σ(roots·w)², with w = T @ u. T itself is needed only if the table is raw.
-        self.constants = [(roots * variables.T.T).T] if self.l2.any() else []
-        self.changes_params = self.is_changed and not self.moves_table
-        self.constants += [variables.centre, variables.T] if self.changes_params else []
+        # The loss is handed these after the rows. Closed over, they would be frozen into its graph.
+        self.constants = {"penalty": variables.penalty(self.l2)} if self.form.is_penalised else {}
+        if change in ("params", "both"):
+            self.constants |= {"centre": variables.centre, "T": variables.T}
 
         start = model.start(variables.size, y)
         if "b" not in start or np.shape(start.get("w", 0)) != (
@@ -99,11 +107,8 @@ class Task:
         if model.l1:
             each = times(variables.T, np.full(np.shape(start["w"]), float(model.l1)))
             l1 = self.layout.penalties(dict.fromkeys(free(start), 0.0) | {"w": each})
-        self.is_ours = self.is_built_in(model)
         own_code: Any = model.scores, model.row_loss  # searched for random generators
-        self.is_penalised = bool(self.l2.any())
-        form = self.is_penalised, self.changes_params, self.centres_rows, rows[2] is None
-        identity = type(model), *form, *self.layout.shapes
+        identity = type(model), self.form, *self.layout.shapes
         self.stager = Stager(settings.backend, own_code, identity if self.is_ours else None)
         self.objective = Objective(
             self._loss,
@@ -112,13 +117,8 @@ class Task:
             self.stager,
             l1,
             pull_of(settings),
-            self.constants,
+            list(self.constants.values()),
         )
-
-    @staticmethod
-    def can_precondition(model: Model) -> bool:
-        """Weight decay acts on whatever variables the optimizer sees, so it must see the user's."""
-        return model.precondition and not getattr(model.optimizer, "weight_decay", 0)
 
     @staticmethod
     def can_whiten(model: Model, X: np.ndarray) -> bool:
@@ -126,26 +126,18 @@ class Task:
         if (
             model.l1
             or model.batch_size
-            or not (Task.can_precondition(model) and Task.is_linear(model))
+            or not (model._can_precondition() and model._inherits("scores"))
         ):
             return False
         if is_on_disk(X):  # whitening holds several square matrices, or all of a wide table
             return 0 < X.shape[1] <= MOST_WHITENED / 2
         return 0 < min(X.shape) <= MOST_WHITENED
 
-    @staticmethod
-    def is_built_in(model: Model) -> bool:
-        return type(model).__module__ == f"{__package__}.linear"
-
-    @staticmethod
-    def is_linear(model: Model) -> bool:
-        return type(model).scores.__module__ == f"{__package__}.model"
-
     def run(self, held_out: Rows | None, memory: Memory | None = None) -> Run:
         model, objective, validate = self.model, self.objective, None
         if held_out is not None:
             # It runs the same graph, with the penalty turned to zero.
-            constants = [x * (i >= self.is_penalised) for i, x in enumerate(self.constants)]
+            constants = [0 * x if name == "penalty" else x for name, x in self.constants.items()]
             validate = Objective(
                 self._loss, self.layout, self._data(held_out), self.stager, constants=constants
             ).value
@@ -159,7 +151,35 @@ class Task:
             if hasattr(model, "classes_") and self.settings.optimizer is None:
                 objective.expect(NUMPY_PAYS)
         options = {"present": self._present, "enough": enough, "methods": methods}
-        return Run(objective, self.settings, validate, memory=memory, **options)  # type: ignore[arg-type]
+        settings = self.settings
+        if (callback := settings.callback) and model._origin is not None:
+            for_user = lambda now: replace(now, params=model._for_user([now.params])[0])
+            settings = replace(settings, callback=lambda now: callback(for_user(now)))
+        run = Run(objective, settings, validate, memory=memory, **options)  # type: ignore[arg-type]
+        if (
+            self.variables.is_orthogonal
+        ):  # the history holds the user's weights, which are many more
+            run.log = Log(objective.size * len(self.l2) // self.variables.size)
+        return run
+
+    def judged(self, result: Result) -> Result:
+        """`result`, with its ending corrected by what a model knows and the loop does not."""
+        model = self.model
+        if model._can_precondition():  # which has standardised the columns already
+            message = result.message.replace(f"{RESCALE} or ", "")
+            result.message = message.replace(RESCALE, "drop columns that nearly repeat others")
+        ran_out = result.status == "max_steps" and not self.settings.has_budget
+        if model.degree > 1 and (ran_out or result.status in ("converged", "stalled")):
+            if (column := powers.blurred_column(self)) is not None:
+                name = model._names[column] if model._names else column
+                cure = "subtract a typical value from that column, or lower `degree`"
+                result.status = "stalled"
+                result.message = (
+                    f"stalled at step {result.steps}: the powers of column {name!r} are too alike "
+                    "for float64 to tell apart, so a better fit may exist: "
+                    + (cure if model._origin is None else "lower `degree`")
+                )
+        return result
 
     def user_loss(self, params: Params) -> float:
         """The objective, at parameters in the user's units."""
@@ -169,34 +189,54 @@ class Task:
 
     def _choose_variables(self, seen: Moments) -> Variables:
         model, (X, _, weights) = self.model, self.rows
-        if not self.can_precondition(model):
+        if not model._can_precondition():
             return unchanged(X.shape[1])
+        if model._origin is not None and model.l2:
+            return powers.ridge_whitening(model, seen, self.coarseness)
         ridge = 2 * self.l2 / model.typical_curvature
         if self.is_white:
-            return whitening(X, weights, seen, ridge, model.fit_intercept)
+            return whitening(X, weights, seen, ridge, model.fit_intercept, self.coarseness)
         scaled = standardising(seen, ridge, model.fit_intercept)
-        if self.is_linear(model):
+        if model._inherits("scores"):
             return scaled
         return Variables(scaled.centre, scaled.T + (scaled.T == 0))  # a constant may matter there
 
+    def _choose_change(self) -> tuple[str, float]:
+        """`Form.change`, and the relative rounding error that it leaves in the scores.
+
+        Scores are the same whether the table or the parameters are changed. The table is done
+        once and loses no digits, but it is a copy, and suits only scores that are linear.
+        """
+        model, X, variables = self.model, self.rows[0], self.variables
+        magnification = variables.magnification(self.seen)
+        rounding = 10 * EPSILON * magnification
+        if not model._can_precondition():
+            return "nowhere", rounding
+        if not model._inherits("scores"):
+            return "params", rounding
+        if magnification > 1e5:
+            is_too_large = is_on_disk(X) and X.size > LARGEST_COPY
+            return "both" if is_too_large else "table", 10 * EPSILON
+        work = X.size * (max(variables.size / 5, 1) if self.is_white else 1)
+        # The changed table of a wide one is square, and so smaller.
+        return "table" if work <= LARGEST_COPY or variables.is_orthogonal else "params", rounding
+
     def _data(self, rows: Rows) -> list[np.ndarray]:
         X, y, weights = rows
-        X = self.variables.table(X) if self.moves_table else X
+        X = self.variables.table(X) if self.form.change == "table" else X
         return [X, y] if weights is None else [X, y, weights]
 
-    def _loss(self, params: Params, X: Any, *rest: Any) -> Any:
-        """`rest` is the targets, any weights, and then `constants`."""
-        u, params, others = params["w"], params | self.fixed, list(rest)
-        if self.changes_params:
-            T, centre = others.pop(), others.pop()
-            if self.centres_rows:
-                params, X = params | {"w": times(T, u)}, X - centre
-            else:
-                params = Variables(centre, T).to_user(params)
-        if not self.is_penalised:
-            return self.model._mean_loss(params, X, *others)
-        penalty = losses.l2(times(others.pop(), u))
-        return self.model._mean_loss(params, X, *others) + penalty
+    def _loss(self, params: Params, *arguments: Any) -> Any:
+        """`arguments` are the features, the targets, any weights, and then `constants`."""
+        rows = len(arguments) - len(self.constants)
+        (X, *targets), given = arguments[:rows], dict(zip(self.constants, arguments[rows:]))
+        u, params = params["w"], params | self.fixed
+        if self.form.change == "both":
+            params, X = params | {"w": times(given["T"], u)}, X - given["centre"]
+        elif self.form.change == "params":
+            params = Variables(given["centre"], given["T"]).to_user(params)
+        value = self.model._mean_loss(params, X, *targets)
+        return value + losses.l2(times(given["penalty"], u)) if self.form.is_penalised else value
 
     def _present(self, flat_vectors: np.ndarray) -> list[Params]:
         # All at once, with the entries along the last axis.
@@ -210,5 +250,7 @@ class Task:
             "w": user["w"].reshape(len(user["w"]), *b.shape),
             "b": user["b"].reshape(b.shape),
         }
+        if self.variables.plain is not None:
+            stacked["plain_w"] = self.variables.plain @ u
         entries = [np.array(np.moveaxis(part, -1, 0), order="C") for part in stacked.values()]
         return [dict(zip(stacked, entry)) for entry in zip(*entries)]
