@@ -188,3 +188,11 @@ def test_bad_input_is_refused_and_leaves_no_figure(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
     assert not plt.get_fignums()
+
+
+def test_the_default_lasso_path_goes_on_until_every_weight_has_come_in():
+    a, b, c, d = np.random.default_rng(0).normal(size=(4, 200))
+    X = np.c_[100 * a, 30 * b, 10 * c, 1e-3 * (a + 0.2 * d)]
+    ax = tg.plot.regularization_path(LinearRegression(), X, a + b + c + d)
+    weights = np.array([line.get_ydata() for line in ax.lines])
+    assert weights[:, 0].all() and not weights[:, -1].any()

@@ -118,7 +118,15 @@ def _strengths(model: Model, X: Any, y: Any, penalty: str) -> np.ndarray:
     empty = copy.copy(model).set_params(l1=1e100).fit(X, y).set_params(l1=0.0)
     slopes = np.abs(grad(lambda params: empty.loss(params, X, y))(empty.result_.params)["w"])
     slopes = slopes[slopes > 1e-8 * slopes.max()] if slopes.any() else np.ones(1)
-    return np.geomspace(min(1e-3 * slopes.max(), 0.1 * np.median(slopes)), 1.5 * slopes.max(), 25)
+    weakest = min(1e-3 * slopes.max(), 0.1 * np.median(slopes))
+    # A small column, or one that others nearly explain, comes in much later than the rest.
+    most = min(np.count_nonzero(empty._seen.variance), empty._seen.rows // 2)
+    while weakest > 1e-3 * slopes.min():
+        weights = copy.copy(model).set_params(l1=3 * weakest).fit(X, y).coef_
+        if np.atleast_2d(weights).any(axis=0).sum() >= most:
+            break
+        weakest /= 10
+    return np.geomspace(weakest, 1.5 * slopes.max(), 25)
 
 
 def _row_names(model: Model) -> Any:
