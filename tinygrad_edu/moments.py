@@ -134,9 +134,13 @@ def root_of(found: Moments, X: np.ndarray, weights: Any, y: np.ndarray) -> np.nd
     varies = found.variance > 0
     lent = 1.0 - varies
     lent[-1] += found.variance[-1]
+    matrix = found.covariance.copy()
+    matrix.flat[:: len(lent) + 1] += lent
     try:
-        root = np.linalg.cholesky(found.covariance + np.diag(lent)).T
-        if (root.diagonal() ** 2 > 1e-6 * found.variance).all():
+        root = np.linalg.cholesky(matrix).T
+        unit = root / np.sqrt(matrix.diagonal())
+        # Squaring has done no harm if the inverse is tame. A large determinant shows that sooner.
+        if unit.diagonal().prod() > 1e-4 or np.abs(np.linalg.inv(unit)).max() < 1e4:
             root[-1, -1] = max(root[-1, -1] ** 2 - lent[-1], 0) ** 0.5
             return root * varies
     except np.linalg.LinAlgError:

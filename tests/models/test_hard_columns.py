@@ -137,6 +137,14 @@ def test_online_least_squares_keeps_a_direction_that_covariances_lose(first):
     assert tg.metrics.mse(y, model.predict(X)) / 2 == approx(exact(X, y)[0], rel=1e-5)
 
 
+def test_a_chain_of_columns_that_each_look_independent_enough():
+    Z = np.random.default_rng(0).normal(size=(60, 5))
+    X, y = np.c_[Z[:, 0], Z[:, :3] + 2e-3 * Z[:, 1:4]], Z[:, 3] + 0.1 * Z[:, 4]
+    online = LinearRegression().fit(X[:-1], y[:-1]).partial_fit(X[-1:], y[-1:])
+    for model in (LinearRegression().fit(X, y), online):
+        assert tg.metrics.mse(y, model.predict(X)) / 2 == approx(exact(X, y)[0], rel=1e-6)
+
+
 def test_a_long_stream_does_not_make_a_column_out_of_rounding():
     a, b, y = np.random.default_rng(0).normal(size=(3, 1000))
     X = np.c_[a + 1e9, b + 1e9, a + b + 1e9]

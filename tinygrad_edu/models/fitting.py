@@ -51,7 +51,7 @@ def fit(model: Model, X: Any, y: Any, sample_weight: Any) -> None:
     if sum(np.size(part) for key, part in result.params.items() if key not in task.fixed) <= 2:
         result.loss_at = task.user_loss
 
-    draft._set_fit(result, dataclasses.replace(joint, covariance=None), None)
+    draft._set_fit(result, joint, None)
     _adopt(model, draft, result)
     warn_if_unfinished(result, settings)
 
@@ -96,7 +96,7 @@ def partial_fit(model: Model, X: Any, y: Any, classes: Any, sample_weight: Any) 
     else:
         seen = joint.first(rows[0].shape[1])
         result, memory = online.epoch(draft, settings, rows, these.weight, seen)
-    draft._set_fit(result, dataclasses.replace(joint, covariance=None), memory)
+    draft._set_fit(result, joint, memory)
     _adopt(model, draft, result)
     warn_if_unfinished(result, settings)
 

@@ -245,6 +245,7 @@ class Model(Estimator):
         if self._origin is not None:
             self._centred_params, entries = result.params, [result.params, *result.history.params]
             result.params, *result.history.params = self._for_user(entries)
+        joint.covariance = None  # it can be large, and going on needs only a root
         self.result_, self._joint, self._memory = result, joint, memory
 
     def _for_user(self, entries: list[Params]) -> list[Params]:

@@ -90,6 +90,9 @@ def whitening(
 
     `coarseness` is the rounding error in each column, as a multiple of the usual one.
     """
+    if seen.root is not None and centred and len(ridge) and not ridge.any():  # the usual case
+        if (inverse := _tame_inverse(seen.root, np.sqrt(seen.variance))) is not None:
+            return Variables(seen.mean, inverse)
     scaled = standardising(seen, ridge, centred)
     kept = scaled.T > 0
     factors, ridge = scaled.T[kept], ridge[kept]
@@ -162,7 +165,14 @@ def is_well_spread(seen: Moments) -> bool:
 def _inverse_root(matrix: np.ndarray) -> np.ndarray | None:
     """A with Aᵀ·matrix·A = I, or None if the matrix is too near singular to trust."""
     try:
-        axes = np.linalg.inv(np.linalg.cholesky(matrix)).T
+        return _tame_inverse(np.linalg.cholesky(matrix).T, np.ones(len(matrix)))
     except np.linalg.LinAlgError:
         return None
-    return axes if np.abs(axes).max() < 1e4 else None
+
+
+def _tame_inverse(root: np.ndarray, spreads: np.ndarray) -> np.ndarray | None:
+    """The inverse of a root whose columns have these lengths, or None if it is nearly singular."""
+    if root.shape[0] != root.shape[1] or not spreads.all() or not root.diagonal().all():
+        return None
+    inverse = np.linalg.inv(root)
+    return inverse if np.abs(inverse.T * spreads).max() < 1e4 else None
