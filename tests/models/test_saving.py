@@ -195,3 +195,13 @@ def test_a_version_1_softmax_opens_whole():
     history = model.result_.history
     assert len(history.val_loss) == len(history.params) == model.n_iter_ + 1
     assert history.loss[[0, -1]] == pytest.approx([np.log(3), expected.result_.loss])
+
+
+def test_a_version_1_polynomial_opens_whole():
+    """Fitted to a wave in the years 1990 to 2019, so one more row leads to the fit to all 31."""
+    model, years = load(VERSION_1 / "polynomial.npz"), np.arange(1990, 2021)
+    wave = np.sin((years - 1990) / 4)
+    before = np.polynomial.Polynomial.fit(years[:-1], wave[:-1], 6)
+    after = np.polynomial.Polynomial.fit(years, wave, 6)
+    assert model.predict(years) == pytest.approx(before(years), abs=1e-9)
+    assert model.partial_fit([2020], wave[-1:]).predict(years) == pytest.approx(after(years))
