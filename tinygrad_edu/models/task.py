@@ -107,7 +107,7 @@ class Task:
         if model.l1:
             each = times(variables.T, np.full(np.shape(start["w"]), float(model.l1)))
             l1 = self.layout.penalties(dict.fromkeys(free(start), 0.0) | {"w": each})
-        own_code: Any = model.scores, model.row_loss  # searched for random generators
+        own_code: Any = model.scores, model.row_loss  # read for signs of state
         identity = type(model), self.form, *self.layout.shapes
         self.stager = Stager(settings.backend, own_code, identity if self.is_ours else None)
         self.objective = Objective(
@@ -156,9 +156,7 @@ class Task:
             for_user = lambda now: replace(now, params=model._for_user([now.params])[0])
             settings = replace(settings, callback=lambda now: callback(for_user(now)))
         run = Run(objective, settings, validate, memory=memory, **options)  # type: ignore[arg-type]
-        if (
-            self.variables.is_orthogonal
-        ):  # the history holds the user's weights, which are many more
+        if self.variables.is_orthogonal:  # the history holds the user's weights: many more
             run.log = Log(objective.size * len(self.l2) // self.variables.size)
         return run
 
