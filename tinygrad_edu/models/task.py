@@ -141,10 +141,14 @@ class Task:
             validate = Objective(
                 self._loss, self.layout, self._data(held_out), self.stager, constants=constants
             ).value
-        enough, methods = 0.0, []
+        enough, methods = None, []
         # Our own losses are convex, and whitening has taken away the units.
         if self.is_ours and self.is_round:
-            enough = model._enough(self.rows[1], self.rounding)
+            least, y = model._enough(self.rows[1], self.rounding), self.rows[1]
+            # A log-loss curves about as much as it is large, so this leaves 1e-10 of it or so. On
+            # many rows, the last digits cost real time, and lie far below the sampling error.
+            is_large = hasattr(model, "classes_") and model.l2 != 0 and len(y) >= 10_000
+            enough = lambda loss: max(least, 1e-5 * loss * is_large)
             # Where all the scores are zero, a log-loss curves by about a quarter.
             first_rate = min(1 / model.typical_curvature, 4)
             methods = [LBFGS(lr=first_rate), *fallbacks(objective)]

@@ -21,6 +21,8 @@ from .objective import Objective
 LARGEST_DENSE = 200  # with more parameters, only the part of the Hessian that the gradient meets
 PROBES = (1e-5, 1e-3, 0.03, 0.25, 0.45, 0.49, 1.0, 30.0, 1e4)
 
+Enough = Callable[[float], float] | None
+
 
 @dataclass(frozen=True)
 class Tolerance:
@@ -37,10 +39,10 @@ NOISY = Tolerance(step=3e-2, gain=1e-3)
 
 
 class Judge:
-    """`enough` is a gradient norm known to mean a minimum, as it can be for a convex model."""
+    """`enough(loss)` is a gradient norm known to mean a minimum, as a convex model can have."""
 
     def __init__(
-        self, objective: Objective, start: Point, tolerance: Tolerance, enough: float = 0.0
+        self, objective: Objective, start: Point, tolerance: Tolerance, enough: Enough = None
     ) -> None:
         self.objective, self.tolerance, self.enough = objective, tolerance, enough
         self.start_w, self.start_loss = start.w, start.loss
@@ -60,7 +62,7 @@ class Judge:
 
     def has_arrived(self, point: Point, change: float, steps: int, is_cheap: bool) -> bool:
         """`is_minimum`, asked only when the latest `change` in the loss makes it likely."""
-        if point.slope_norm < self.enough:
+        if self.enough and point.slope_norm < self.enough(point.loss):
             return True
         if not is_cheap:
             is_level = abs(change) <= self.tolerance.gain * self.size_of_loss(point)
@@ -73,7 +75,7 @@ class Judge:
 
     def is_minimum(self, point: Point, at_end: bool = False) -> bool:
         """`at_end` says that the descent can do no better, and allows for rounding and kinks."""
-        if point.slope_norm < self.enough:
+        if self.enough and point.slope_norm < self.enough(point.loss):
             return True
         if not at_end:
             return self.is_near(point, self.tolerance) and self._is_lowest(point)

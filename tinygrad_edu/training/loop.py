@@ -35,7 +35,7 @@ class Run:
         validate: Callable[[np.ndarray], float] | None,
         *,
         present: Callable[[np.ndarray], list[Any]] | None = None,
-        enough: float = 0.0,
+        enough: judge.Enough = None,
         methods: Sequence[SecondOrder] = (),
         memory: Memory | None = None,
     ) -> None:
