@@ -11,9 +11,7 @@ from .engine.arrays import is_finite
 from .tables import Names, check_finite
 
 BLOCK = 100_000  # numbers at a time: they stay in cache, and a memory map is never copied whole
-MOST_SUMMARISED = (
-    200  # columns for which a model keeps a `root`. Using one costs their number cubed
-)
+MOST_SUMMARISED = 200  # columns for which a model keeps a `root`. Its cost is their number cubed
 SAME = 4e-15  # 0.3 and 0.1 + 0.2 differ by rounding alone, which must not be magnified
 
 

@@ -30,6 +30,11 @@ class Newton(SecondOrder):
         return _trust_region(problem, point) if self.damped else _textbook(problem, point)
 
 
+def is_textbook_newton(optimizer: object) -> bool:
+    """The one second-order method with no safeguard: it may climb, and cannot handle `l1`."""
+    return isinstance(optimizer, Newton) and not optimizer.damped
+
+
 def _textbook(problem: Problem, point: Point) -> Iterator[Point]:
     while True:
         hessian = problem.hessian(point)
@@ -55,13 +60,14 @@ def _trust_region(problem: Problem, point: Point) -> Iterator[Point]:
         if radius == np.inf and not is_bowl:
             radius = 0.1 * len(scale) ** 0.5  # each parameter may change by a tenth
 
+        ruled = None  # the same parabola in the ruler's units, made once if a step must be cut
         for _ in range(60):
             parabola, step = bowl, bowl.step
             length = float(np.linalg.norm(scale * step))
             if problem.l1 is not None:
                 step = step * min(1, radius / (length or radius))
             elif not is_bowl or length > radius:
-                parabola = Quadratic(point, hessian, scale, None)
+                parabola = ruled = ruled or Quadratic(point, hessian, scale, None)
                 step = parabola.step_within(radius)
             length, promised = float(np.linalg.norm(scale * step)), parabola.gain_of(step)
             trial = problem.at(point.w + step)

@@ -14,9 +14,9 @@ class Point:
     """The loss at one place."""
 
     w: np.ndarray
-    loss: float  # with any L1 penalty. NaN if the gradient is not finite
-    grad: np.ndarray  # without it
-    slope: np.ndarray  # with it: zero at a minimum
+    loss: float  # with any L1 penalty and weight decay. NaN if the gradient is not finite
+    grad: np.ndarray  # without them
+    slope: np.ndarray  # with them: zero at a minimum
     slope_norm: float
     hessian: np.ndarray | None = None  # kept once it has been asked for
 

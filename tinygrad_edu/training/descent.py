@@ -160,10 +160,8 @@ class Descent:
         objective, layout = self.objective, self.objective.layout
         *carried, lr, t = arguments[: -len(objective.data)]
         moving, rows = len(carried) - len(objective.constants), arguments[-len(objective.data) :]
-        (parts, *states), constants = (
-            _groups(carried[:moving], len(layout.shapes)),
-            carried[moving:],
-        )
+        parts, *states = _groups(carried[:moving], len(layout.shapes))
+        constants = carried[moving:]
         _, gradients = objective.value_and_grad(parts, *rows, *constants)
         l1 = [None] * len(parts) if objective.l1 is None else layout.split(objective.l1)
         updated = []

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..engine.mode import switched
 from ..optim import SGD, Newton
+from ..optim.newton import is_textbook_newton
 from ..optim.problem import Point, SecondOrder
 from . import judge, verdict
 from .descent import Descent, Memory, Progress
@@ -157,7 +158,7 @@ class Run:
         elif point.slope_norm < settings.gtol:
             if self.enough or not self.judge.is_saddle(point):
                 return verdict.converged(self)
-            if self.descent is not None or not getattr(settings.optimizer, "damped", True):
+            if self.descent is not None or is_textbook_newton(settings.optimizer):
                 return verdict.saddle(self)
         if settings.patience is not None and self._epoch() - self.best[1] >= settings.patience:
             return "early_stopped", (

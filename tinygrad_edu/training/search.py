@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ..optim.lbfgs import BFGS, LBFGS
-from ..optim.newton import Newton
+from ..optim.newton import Newton, is_textbook_newton
 from ..optim.problem import Point, SecondOrder
 from .descent import Progress
 from .judge import Judge
@@ -34,7 +34,7 @@ def search(
                 yield steps, point.w, point
                 if judge.lowest_seen < point.loss:
                     break
-            if not getattr(method, "damped", True) or judge.is_minimum(point, at_end=True):
+            if is_textbook_newton(method) or judge.is_minimum(point, at_end=True):
                 return
             if judge.lowest_seen < point.loss:
                 break

@@ -10,6 +10,7 @@ import numpy as np
 from ..compiler.backends import check_backend
 from ..errors import require
 from ..optim import SGD, Optimizer
+from ..optim.newton import is_textbook_newton
 from ..optim.problem import SecondOrder
 from ..options import check_count, check_number
 from .purity import is_pure
@@ -48,11 +49,8 @@ class Settings:
         if self.callback is not None:  # it may change what the loss closes over
             self.backend = "eager"
         self._check_optimizer()
-        if self.is_first_order and self.backend != "eager":
-            update, lr = self.optimizer.update, self.optimizer.lr
-            is_ours = update.__module__ == SGD.__module__ and not callable(lr)
-            if not (is_ours or is_pure(update, lr)):
-                self.backend = "eager"
+        if self.is_first_order and not is_pure(self.optimizer.update, self.optimizer.lr):
+            self.backend = "eager"
 
     def _check_optimizer(self) -> None:
         if self.optimizer is None and self.batch_size is not None:
@@ -84,7 +82,7 @@ class Settings:
     def check_l1(self) -> None:
         optimizer = self.optimizer
         is_plain = type(optimizer) is SGD and not optimizer.momentum
-        if not (is_plain or (not self.is_first_order and getattr(optimizer, "damped", True))):
+        if (self.is_first_order and not is_plain) or is_textbook_newton(optimizer):
             raise ValueError(
                 f"{optimizer!r} would reach the wrong optimum with l1: leave out optimizer, or use "
                 "LBFGS(), Newton() or SGD() without momentum"

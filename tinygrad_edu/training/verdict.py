@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..optim import SGD, Newton
+from ..optim.newton import is_textbook_newton
 from ..optim.problem import Point
 from .judge import NOISY
 from .rates import sharpest_curvature
@@ -85,7 +86,7 @@ def stuck(run: Run) -> Verdict:
             "the loss is level here, because some parameter has no effect, as in a saturated "
             f"sigmoid or a dead ReLU. Start nearer the answer, or {RESCALE}"
         )
-    elif not getattr(run.settings.optimizer, "damped", True):
+    elif is_textbook_newton(run.settings.optimizer):
         cause = "the loss has no curvature here for Newton's step to use. Leave out optimizer"
     elif run.descent is not None and point.slope_norm:
         cause = f"the steps are too small to change the parameters. Raise `lr`, or {RESCALE}"
@@ -148,7 +149,7 @@ def out_of_steps(run: Run) -> Verdict:
             cause = f"it wanders around the minimum; {cure}"
         elif settings.optimizer.lr is not None:
             cause += " or `lr`"
-    elif not getattr(settings.optimizer, "damped", True) and run.has_risen:
+    elif is_textbook_newton(settings.optimizer) and run.has_risen:
         cause = "the textbook step leaps about; use Newton(damped=True), or start nearer"
     return "max_steps", f"{stopped}, short of a minimum: {cause}"
 
