@@ -194,3 +194,16 @@ def test_threads_compile_side_by_side():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(slope, range(3, 11))) == [200 * power for power in range(3, 11)]
+
+
+@pytest.mark.parametrize("read", [bool, str, float, np.asarray, np.unique, lambda x: x[x > 0]])
+def test_a_read_is_refused_even_if_the_function_catches_the_error(read):
+    def f(x):
+        try:
+            read(x)
+        except TypeError:
+            return 0 * x
+        return x
+
+    with pytest.raises(tg.TraceError):
+        tg.compile(f, np.ones(1))

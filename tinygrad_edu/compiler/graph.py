@@ -21,7 +21,7 @@ from ..engine.ops.shapes import broadcast_op
 from ..engine.tensor import Tensor, node
 from ..engine.trees import flatten, tree_map
 from ..errors import TraceError
-from .shapes import infer
+from .shapes import infer, refuse
 
 Rewrite = Callable[["Node"], Any]
 _clock = itertools.count()
@@ -74,7 +74,7 @@ class Node(Symbol):
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         if self.value is None:
-            raise TraceError(NO_VALUE)
+            refuse(NO_VALUE)
         return np.array(self.value, dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
@@ -161,6 +161,7 @@ class Recorder:
         self.known: dict[Any, Node] = {}
         self.constants: dict[Any, list[Node]] = {}
         self.examples: dict[Node, Any] = {}
+        self.refusals: list[TraceError] = []
         self.depth = 0  # above 0 inside a rewrite, whose shapes need none of the user's checks
 
     def __call__(self, op: Op, values: list[Any]) -> Any:
@@ -242,6 +243,8 @@ def trace(f: Callable[..., Any], examples: Sequence[Any], rewrites: Sequence[Rew
         arguments = tree_map(recorder.input, tuple(examples))
         symbols = tree_map(lambda x: x._value, arguments)  # before `f` can change a list or dict
         result = tree_map(recorder.output, f(*arguments))
+    if recorder.refusals:  # `f` caught one, and so took a path that real numbers would not
+        raise recorder.refusals[0]
     graph = Graph(symbols, result, getattr(f, "__name__", ""), _argument_names(f))
     if any(x.op is None and x.value is None for x in graph.nodes):
         raise TraceError("the function uses a value from another trace: pass it as an argument")

@@ -2,11 +2,11 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from ..engine.mode import switched
+from ..engine.mode import current_mode, switched
 from ..engine.op import Op
 from ..engine.operators import Symbol
 from ..engine.ops import indexing, logic, products, reductions, shapes
@@ -21,6 +21,14 @@ REARRANGE |= {indexing.index_op}
 NUMBER_OR_DTYPE = (int, float, np.dtype)
 
 Layout = tuple[tuple[int, ...], np.dtype]
+
+
+def refuse(message: str) -> NoReturn:
+    """End the trace, even if the traced function catches the error. A rewrite may try and fail."""
+    error, recorder = TraceError(message), current_mode().tracer
+    if recorder is not None and not recorder.depth:
+        recorder.refusals.append(error)
+    raise error
 
 
 def infer(op: Op, inputs: Sequence[Any], example: Callable[[Any], Any]) -> Layout:
@@ -83,7 +91,7 @@ def _rearranged(op: Op, inputs: Sequence[Any], example: Callable[[Any], Any]) ->
             elif _is_constant(setting):
                 setting = example(setting)
             else:
-                raise TraceError(
+                refuse(
                     "the shape of x[mask] depends on the values in the mask, so it cannot be "
                     "compiled: write np.where(mask, x, 0) instead"
                 )
