@@ -5,11 +5,10 @@ of arguments have the same shapes, and `f` is smooth and of modest size near bot
 """
 
 import numpy as np
-from hypothesis import assume
 from hypothesis import strategies as st
-from op_cases import arrays
 
 import tinygrad_edu as tg
+from tinygrad_edu import testing
 
 # Each step is defined for all real inputs. A step with a kink says which quantity is 0 there.
 STEPS = {
@@ -57,65 +56,19 @@ STEPS = {
     "np.concatenate([{a}, {b}])": None,
     "np.stack([{a}, {b}])": None,
 }
-NEAREST_KINK, LARGEST_VALUE, MOST_ELEMENTS = 0.02, 10, 24
-
-
-def _run(text, values):
-    return eval(text, {"np": np, "tg": tg, **values})
-
-
-def _try(step, names, values):
-    """The value of one more step, or None if it does not suit these shapes or these numbers."""
-    text, kink = step.format(**names), STEPS[step]
-    try:
-        # On Tensors, so that what the engine refuses is left out too.
-        result = _run(text, {name: tg.Tensor(values[name]) for name in names.values()}).numpy()
-    except (ValueError, IndexError):
-        return None
-    if kink and np.any(np.abs(_run(kink.format(**names), values)) < NEAREST_KINK):
-        return None
-    return result if result.size <= MOST_ELEMENTS and np.all(abs(result) < LARGEST_VALUE) else None
-
-
-class Graph:
-    """A function whose `repr` is its source, ready to paste into a test."""
-
-    def __init__(self, source):
-        namespace = {"np": np, "tg": tg}
-        exec(source, namespace)
-        self.source, self.__name__, self.__wrapped__ = source, "f", namespace["f"]
-
-    def __call__(self, *args):
-        return self.__wrapped__(*args)
-
-    def __repr__(self):
-        return f"\n{self.source}\n"
 
 
 @st.composite
 def graphs(draw, max_steps=12):
     rows, columns = draw(st.integers(1, 3)), draw(st.integers(1, 3))
     shape = st.sampled_from([(rows, columns), (columns,), (), (rows, 1), (columns, columns)])
-    shapes = draw(st.lists(shape, min_size=1, max_size=3))
-    inputs = list("xyz"[: len(shapes)])
-    args, other_args = draw(arrays(*shapes)), draw(arrays(*shapes))
-    points = [dict(zip(inputs, args)), dict(zip(inputs, other_args))]
-
-    lines, unused = [], list(inputs)
-    for _ in range(draw(st.integers(3, max_steps))):
-        step = draw(st.sampled_from(list(STEPS)))
-        earlier = st.sampled_from(list(points[0])[::-1])
-        names = {slot: draw(earlier) for slot in "ab" if f"{{{slot}}}" in step}
-        results = [_try(step, names, values) for values in points]
-        if all(result is not None for result in results):
-            name = f"v{len(lines)}"
-            lines.append(f"{name} = {step.format(**names)}")
-            unused = [old for old in unused if old not in names.values()] + [name]
-            for values, result in zip(points, results):
-                values[name] = result
-    assume(lines)
-
-    # The sine gives each element its own weight, so a gradient in the wrong place shows.
-    total = " + ".join(f"np.sum(np.sin({name}))" for name in unused)
-    source = "\n    ".join([f"def f({', '.join(inputs)}):", *lines, f"return {total}"])
-    return Graph(source), args, other_args
+    found = testing.graphs(
+        *draw(st.lists(shape, min_size=1, max_size=3)),
+        steps=STEPS,
+        names={"np": np, "tg": tg},
+        # The sine gives each element its own weight, so a gradient in the wrong place shows.
+        term="np.sum(np.sin({}))",
+        min_steps=3,
+        max_steps=max_steps,
+    )
+    return draw(found)

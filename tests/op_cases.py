@@ -14,6 +14,7 @@ from hypothesis.extra import numpy as hnp
 
 import tinygrad_edu as tg
 from tinygrad_edu.engine.op import Op
+from tinygrad_edu.testing import arrays
 
 
 class Call:
@@ -39,21 +40,7 @@ def op(name, /, **settings):
     return Call(lambda m, *arrays, **given: getattr(m, name)(*arrays, **given), **settings)
 
 
-# Numbers, shapes and axes
-
-
-@st.composite
-def arrays(draw, *shapes, low=0.3, high=2.0, signed=True):
-    """One array for each shape. No two elements are close in size, and none is close to 0."""
-    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-    sizes = [math.prod(shape) for shape in shapes]
-    total = sum(sizes)
-    slots = rng.permutation(total) + rng.uniform(0.25, 0.75, total)
-    numbers = low + (high - low) * slots / max(total, 1)
-    if signed:
-        numbers *= rng.choice([-1, 1], total)
-    parts = np.split(numbers, np.cumsum(sizes)[:-1])
-    return tuple(part.reshape(shape) for part, shape in zip(parts, shapes))
+# Shapes and axes
 
 
 def shapes(min_dims=0, max_dims=3):

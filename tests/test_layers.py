@@ -15,18 +15,20 @@ PACKAGE = Path(tinygrad_edu.__file__).parent
 
 # From the top down.
 LAYERS = [
-    {"plot", "datasets"},
+    {"plot", "datasets", "testing"},
     {"models"},
     {"training"},
     {"optim", "losses", "metrics", "preprocessing"},
     {"moments", "tables"},
     {"show"},
     {"compiler"},
+    {"checks"},
     {"engine"},
     {"errors", "options"},
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
-STRANGERS = [{"plot", "datasets"}]  # side by side, and know nothing of each other
+# Side by side, and know nothing of each other.
+STRANGERS = [{"plot", "datasets"}, {"plot", "testing"}, {"datasets", "testing"}]
 
 FILES = sorted(str(file.relative_to(PACKAGE).as_posix()) for file in PACKAGE.rglob("*.py"))
 FILES.remove("__init__.py")  # the front door, above every layer

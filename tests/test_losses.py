@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from op_cases import arrays
 from sklearn import metrics
 
 import tinygrad_edu as tg
 from tinygrad_edu import losses
+from tinygrad_edu.testing import arrays
 
 
 def regression(scores):

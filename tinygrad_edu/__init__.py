@@ -9,11 +9,11 @@
 from typing import TYPE_CHECKING
 
 from . import datasets, losses, metrics, models, optim, plot, preprocessing
+from .checks import check_gradient, gradcheck
 from .compiler.program import Program
 from .compiler.program import compile as compile
 from .compiler.stable import stable
 from .engine import ops
-from .engine.gradcheck import gradcheck
 from .engine.mode import no_grad
 from .engine.ops import *  # noqa: F403
 from .engine.primitive import primitive
@@ -37,6 +37,7 @@ __all__ = [
     "hessian",
     "hvp",
     "gradcheck",
+    "check_gradient",
     "Program",
     "stable",
     "explain",
