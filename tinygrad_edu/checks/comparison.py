@@ -32,7 +32,7 @@ class Comparison:
         self.f, self.point, self.outputs, self.weights = f, point, outputs, weights
         self.claimed, self.rtol, self.atol, self.eps = claimed, rtol, atol, eps
         self.measured, self.error = np.full((2, claimed.size), np.nan)
-        self.size = abs(weights) @ abs(outputs)
+        self.size = float(abs(weights) @ abs(outputs))
         self.random = np.random.default_rng(0)
         # A step of fixed length would be lost in a large number.
         lengths = np.maximum(1, abs(point.x) / 1000)

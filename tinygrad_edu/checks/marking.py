@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -120,7 +121,7 @@ def _matched(answer: Any, params: Any) -> list[np.ndarray]:
             raise LookupError(f"the gradient must be a dict with the keys {list(params)}")
         return [part for key in params for part in _matched(answer[key], params[key])]
     if isinstance(params, list | tuple):
-        if isinstance(answer, dict) or not np.iterable(answer) or len(answer) != len(params):
+        if isinstance(answer, dict) or length_hint(answer) != len(params):
             raise LookupError(f"the gradient must have {len(params)} parts, like the parameters")
         return [part for pair in zip(answer, params) for part in _matched(*pair)]
     leaves, rebuild = flatten(answer)

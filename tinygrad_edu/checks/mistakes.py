@@ -117,12 +117,12 @@ def _stands_alone(found: Comparison, wrong: np.ndarray) -> bool:
 def table(found: Comparison, shown: np.ndarray) -> str:
     """The first few of the `shown` elements, with both numbers."""
     elements = np.flatnonzero(shown)
-    lines = [("", "yours", "measured")]
+    lines = [["", "yours", "measured"]]
     for i in elements[:MOST_LINES]:
         gap = abs(found.claimed[i] - found.measured[i])
         digits = 12 if 0 < gap < 1e-5 * abs(found.measured[i]) else 6
         numbers = (f"{slopes[i] + 0:.{digits}g}" for slopes in (found.claimed, found.measured))
-        lines.append((found.point.place(i), *numbers))
+        lines.append([found.point.place(i), *numbers])
     widths = [max(map(len, column)) for column in zip(*lines)]
     text = [f"  {a:<{widths[0]}}  {b:>{widths[1]}}  {c:>{widths[2]}}" for a, b, c in lines]
     return "\n".join(text + ["  ..."] * (elements.size > MOST_LINES))

@@ -41,7 +41,7 @@ class Point:
             leaves[i] = array
         return self.rebuild(leaves)
 
-    def place(self, element: int) -> str:
+    def place(self, element: int | np.integer) -> str:
         """Where `x[element]` came from, as in "argument 1['w'], element (2,)"."""
         k = next(k for k, span in enumerate(self.spans) if element < span.stop)
         position, *keys = self.paths[self.chosen[k]]

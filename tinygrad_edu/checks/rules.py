@@ -68,7 +68,7 @@ def check_rules(
         weights = signed_weights(random, outputs.size) * sizes.min(initial=np.inf) / sizes
         claims = [_gradient(function, point, k * weights) / k for k in (1, -4)]
         # Right rules give the same claim twice, since each is linear in g, whatever its sign.
-        for claimed in claims[: 1 if np.array_equal(*claims, equal_nan=True) else 2]:
+        for claimed in claims[: 1 if np.array_equal(claims[0], claims[1]) else 2]:
             found = Comparison(values, point, outputs, weights, claimed, rtol, atol, eps)
             if found.wrong(rtol).any():
                 raise AssertionError(_complaint(found, function, level))
