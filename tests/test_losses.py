@@ -201,3 +201,30 @@ def test_compiling_checks_the_example_labels():
 def test_float16_arrays_are_widened(loss, arguments):
     halves = [np.array(x, np.float16) for x in arguments]
     assert_allclose(loss(*halves), loss(*[x.astype(float) for x in halves]), rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype, size", [(float, 40), (float, 600), (np.float32, 20)])
+@pytest.mark.parametrize("kind", [bool, np.uint8, int, np.float32])
+def test_both_tails_of_the_binary_loss_keep_their_digits(dtype, size, kind):
+    z, y = np.array([size, -size], dtype), np.array([1, 0], kind)
+    both = tg.value_and_grad(lambda z, y: losses.binary_cross_entropy(z, y, reduce=False).sum())
+    for value, slope in both(z, y), tg.compile(both, z, y)(z, y):
+        tail = np.exp(-size)
+        assert_allclose([value, *slope], [2 * tail, -tail, tail], rtol=10 * np.finfo(dtype).eps)
+
+
+def test_the_log_loss_of_a_tiny_probability_keeps_its_digits():
+    assert_allclose(losses.log_loss([1e-20], [0]), 1e-20, rtol=1e-12)
+
+
+@pytest.mark.parametrize("labels", [np.array([0, 1]), np.eye(2)])
+def test_a_class_that_is_not_picked_has_slope_zero(labels):
+    p, slope = np.array([[1, 0], [0.25, 0.25]]), tg.grad(lambda p: losses.log_loss(p**0.5, labels))
+    for found in slope(p), tg.compile(slope, p)(p):
+        assert_allclose(found, [[-0.25, 0], [0, -1]])
+
+
+def test_a_row_of_weight_zero_is_dropped_even_if_its_loss_is_infinite():
+    loss = lambda p: losses.log_loss(p, [1, 1], [0, 1])
+    value, slope = tg.value_and_grad(loss)(np.array([0, 0.5]))
+    assert_allclose([value, *slope], [log(2), 0, -2])

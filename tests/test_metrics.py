@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from pytest import approx
 from sklearn import metrics as peer
 
+import tinygrad_edu as tg
 from tinygrad_edu import metrics
 
 QUANTITIES = {
@@ -98,6 +99,7 @@ def test_bad_input(metric, true, predicted, message):
         (lambda: metrics.log_loss([0, 1], [-2.0, 3.0]), "probabilities must lie"),
         (lambda: metrics.log_loss([0, 1], [[0.1, 0.2], [0.3, 0.1]]), "sum to 1"),
         (lambda: metrics.log_loss(["a", "b"], np.full((2, 4), 0.25)), "labels=model.classes_"),
+        (lambda: metrics.log_loss([1, 2], np.full((2, 4), 0.25)), "labels=model.classes_"),
         (lambda: metrics.confusion_matrix([0, 1], [0, 2], labels=[0, 1]), "label 2"),
         (lambda: metrics.confusion_matrix([0, 1], [0, 1], labels=[0, 1, 1]), "more than once"),
     ],
@@ -105,3 +107,24 @@ def test_bad_input(metric, true, predicted, message):
 def test_mistakes_with_classes(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+READERS = {
+    "metric": lambda w: metrics.rmse([1, 3], w),
+    "metric of a list": lambda w: metrics.r2([1, 3], [w[0], w[1]]),
+    "weights": lambda w: metrics.accuracy([0, 1], [0, 0], w),
+    "standardize": tg.preprocessing.standardize,
+    "predict": lambda w: tg.models.LinearRegression().fit([1, 2], [1, 2]).predict({"x": w}),
+    "fit": lambda w: tg.models.LinearRegression().fit([1, 2], w).coef_,
+    "least_squares": lambda w: tg.models.least_squares(w, [1, 2])[0],
+}
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_no_reader_of_tables_drops_a_gradient(name):
+    read, w = READERS[name], tg.Tensor([1.0, 2.0], requires_grad=True)
+    with pytest.raises(TypeError, match=r"gradient would be lost.*tg.losses.*detach\(\)"):
+        read(w)
+    assert read(w.detach()) == approx(read(w.numpy()))
+    with tg.no_grad():
+        assert read(w) == approx(read(w.numpy()))

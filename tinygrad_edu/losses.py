@@ -5,6 +5,7 @@ Every loss takes the prediction first and the target second, and returns the mea
 """
 
 import math
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from .engine.arrays import arraylike, as_floats
 from .engine.mode import current_mode
 from .engine.operators import Operators, Symbol
 from .engine.ops.indexing import pick_op
+from .engine.ops.log_domain import mirror_op
 from .engine.ops.reductions import mean_square
 from .engine.tensor import Tensor
 from .engine.trees import flatten
@@ -23,6 +25,9 @@ __all__ = [
     *("mse", "half_mse", "mae", "huber"),
     *("binary_cross_entropy", "cross_entropy", "log_loss", "l1", "l2"),
 ]
+
+# True while `minimize` evaluates a loss on one batch of the rows.
+on_a_batch = ContextVar("on_a_batch", default=False)
 
 
 def mse(prediction: Any, target: Any, weights: Any = None, *, reduce: bool = True) -> Any:
@@ -81,7 +86,11 @@ def binary_cross_entropy(
     """
     logits, labels = _same_shape(logits, labels)
     _check_between(labels, 0, 1, "labels", "for labels -1 and 1, pass labels > 0")
-    return average(ops.softplus(logits) - labels * logits, weights, reduce)
+    # This is softplus(z) - y*z. Written so, its two terms would cancel where y is 1 and z is large.
+    # Mirroring each positive z, by softplus(z) = softplus(-z) + z, leaves nothing to cancel.
+    mirrored = mirror_op(logits)
+    rows = ops.softplus((1 - 2 * mirrored) * logits) + (mirrored - labels) * logits
+    return average(rows, weights, reduce)
 
 
 def cross_entropy(logits: Any, labels: Any, weights: Any = None, *, reduce: bool = True) -> Any:
@@ -110,7 +119,7 @@ def log_loss(probabilities: Any, labels: Any, weights: Any = None, *, reduce: bo
             return average(-_of_true_class(p, labels, np.log), weights, reduce)
         p, labels = _same_shape(p, labels)
         _check_between(labels, 0, 1, "labels", "for labels -1 and 1, pass labels > 0")
-        rows = _times(labels, np.log(p)) + _times(1.0 - labels, np.log(1 - p))
+        rows = _times(labels, np.log(p)) + _times(1.0 - labels, np.log1p(-p))
     return average(-rows, weights, reduce)
 
 
@@ -146,7 +155,15 @@ def average(rows: Any, weights: Any = None, reduce: bool = True) -> Any:
     _check_between(weights, 0, np.inf, "weights", "a weight says how many times a row counts")
     if reduce and not isinstance(_value(weights), Symbol) and not _value(weights).any():
         raise ValueError("every weight is 0, so there is no mean: give some row a weight above 0")
-    weighted = rows * weights.reshape(-1, *[1] * (rows.ndim - 1))
+    if reduce and on_a_batch.get():
+        raise ValueError(
+            "a weighted mean of one batch divides by that batch's weights alone, so batches would "
+            "descend on another loss. Scale the weights once, as weights / weights.mean(), and "
+            "write the loss as tg.losses.mse(prediction, target, weights, reduce=False).mean()"
+        )
+    weights_by_row = weights.reshape(-1, *[1] * (rows.ndim - 1))
+    # A row of weight 0 is dropped, even if its loss is infinite.
+    weighted = ops.where((weights_by_row == 0) & ~(abs(rows) < np.inf), 0, rows) * weights_by_row
     return ops.mean(weighted) / ops.mean(weights) if reduce else weighted
 
 
@@ -181,12 +198,12 @@ def _times(share: Any, logarithm: Any) -> Any:
     return share * ops.where((share == 0) & (logarithm == -np.inf), 0, logarithm)
 
 
-def _of_true_class(table: Any, labels: Any, log: Any = lambda logs: logs) -> Any:
-    """The log-probability of each row's own class. `log` turns the table's entries into those."""
+def _of_true_class(table: Any, labels: Any, log: Any = None) -> Any:
+    """The log-probability of each row's own class. Give a `log` if the table needs one."""
     labels = arraylike(labels)
     if table.ndim and labels.shape == table.shape and table.shape[-1] > 1:
         _check_between(labels, 0, 1, "one-hot labels", "or pass one class number for each row")
-        return ops.sum(_times(_in_precision_of(table, labels), log(table)), -1)
+        return ops.sum(_times(_in_precision_of(table, labels), log(table) if log else table), -1)
     if table.ndim == 1 and labels.ndim == 0:
         table, labels = table[None, :], labels[None]
     if (
@@ -210,7 +227,10 @@ def _of_true_class(table: Any, labels: Any, log: Any = lambda logs: logs) -> Any
         whole = ops.where(bad, classes, whole)
     elif whole is not labels and (whole != labels).any():
         raise ValueError("class numbers must be whole: for soft labels, pass one row of them each")
-    return log(pick_op(table, whole))
+    if log is None:  # a softmax has used every class of the row already
+        return pick_op(table, whole)
+    # `where` drops the other classes, so that an infinite slope behind one of them does no harm.
+    return log(pick_op(ops.where(whole[:, None] == np.arange(classes), table, 1), whole))
 
 
 def _value(x: Any) -> Any:

@@ -82,7 +82,7 @@ def log_loss(
     """The mean of -log(the probability given to the true class).
 
     Pass one column for each class, in the order of `labels`, or only the column of the second
-    class. Without `labels`, classes are 0, 1, 2..., or else those of `y_true` in sorted order.
+    class. Without `labels`, classes are 0, 1, 2... if `y_true` has a 0, or else its own, sorted.
 
     >>> round(tg.metrics.log_loss(["no", "yes"], [0.2, 0.9]), 4)
     0.1643
@@ -92,7 +92,9 @@ def log_loss(
     check_lengths(len(true), table, "probabilities", "y_true")
     check_finite(table, "probabilities")
     count = max(table.shape[1], 2)
-    labels = likely_classes(true, count) if labels is None else labels
+    if labels is None:
+        # Without a 0, [1, 2] may come from the classes 0, 1, 2 or from 1, 2, 3.
+        labels = likely_classes(true, count) if count == 2 or (true == 0).any() else distinct(true)
     if len(labels) != count:
         raise ValueError(
             f"there are probabilities for {count} classes, but {len(labels)} labels: "

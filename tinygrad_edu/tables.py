@@ -1,4 +1,4 @@
-"""Data as people hold it (lists, arrays, pandas and polars) turned into plain arrays."""
+"""Data as people hold it (lists, arrays, pandas, polars and Arrow) turned into plain arrays."""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -19,11 +19,21 @@ NO_ROWS = "X has no rows: pass at least one"
 def as_array(values: Any, what: str) -> np.ndarray:
     """`np.asarray`, except that masked values become None and numbers never become text."""
     if isinstance(values, Tensor):
+        if values.requires_grad and (+values).requires_grad:  # no_grad asks for the values alone
+            raise TypeError(
+                f"{what} is a tracked Tensor, and its gradient would be lost here. For a loss to "
+                "differentiate, use tg.losses, model.loss or model.scores. For the values alone, "
+                "pass t.detach()"
+            )
         return values.numpy()
     if isinstance(values, np.ndarray) and hasattr(values, "mask"):
         return np.where(np.ma.getmaskarray(values), None, values)  # type: ignore[call-overload]
     try:
         array = np.asarray(values)
+    except TypeError:  # NumPy met a tracked Tensor inside a list
+        if not isinstance(values, list | tuple):
+            raise
+        return as_array([as_array(part, what) for part in values], what)
     except ValueError:
         raise ValueError(f"the rows of {what} differ in length: give each the same") from None
     if array.dtype.kind == "T" or (array.dtype.kind == "U" and isinstance(values, list | tuple)):
@@ -179,6 +189,8 @@ def _named_columns(X: Any) -> list[tuple[Any, Any]] | None:
     """The name and values of each column of a frame or a dict. None for any other table."""
     if hasattr(X, "get_columns"):
         return list(zip(X.columns, X.get_columns()))
+    if hasattr(X, "column_names") and hasattr(X, "columns"):  # an Arrow table or batch
+        return list(zip(X.column_names, X.columns))
     is_frame = hasattr(X, "items") and getattr(X, "ndim", 2) == 2 and not hasattr(X, "tocsr")
     return list(X.items()) if is_frame else None
 

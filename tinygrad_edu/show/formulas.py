@@ -12,6 +12,7 @@ from ..compiler import rewrites
 from ..compiler.graph import Graph, Node, same_values, trace
 from ..engine import ops
 from ..engine.ops.indexing import place_op
+from ..engine.ops.log_domain import mirror_op
 from ..engine.ops.reductions import count, mean_op, mean_square
 from ..engine.tensor import Tensor
 from ..engine.trees import flatten, leaf_paths, tree_map
@@ -91,6 +92,8 @@ def record(f: Callable[..., Any], args: Sequence[Any]) -> Graph:
                 f"more than {MOST_STEPS:,} steps, mostly {usual}: "
                 "tg.compile(f, *args).source writes them all out"
             )
+        if x.op is mirror_op:
+            return 0
         if x.op in (mean_op, mean_square):
             n = count(x.inputs[0], x.inputs[1] if x.op is mean_op else None)
             if n > 1:

@@ -30,6 +30,9 @@ sigmoid: Op = Op("sigmoid", _sigmoid, "sigmoid({0})",
                  lambda g, out, x: g * out * sigmoid(-x), elementwise=True)
 softplus = Op("softplus", _softplus, "softplus({0})",
               lambda g, out, x: g * sigmoid(x), elementwise=True)
+# 1 where x is positive. It chooses between two spellings that differ only in their rounding, so a
+# printed formula takes it for 0.
+mirror_op = Op("mirror", lambda x: (x > 0).astype(x.dtype), "({0} > 0)", None, elementwise=True)
 # fmt: on
 
 sigmoid.__doc__ = """1 / (1 + exp(-x)), for any x.
