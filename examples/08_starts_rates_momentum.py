@@ -3,7 +3,7 @@
 import warnings
 
 import numpy as np
-from common import figure_path, heading, save
+from common import figure_path, heading, panels, save
 
 import tinygrad_edu as tg
 
@@ -76,5 +76,7 @@ runs = {
 }
 for name, run in runs.items():
     print(f"{name}: J = {run.loss:.4g}\n  {run.message}")
-tg.plot.descent(runs)
+raw_axes, standard_axes = panels(2)
+tg.plot.descent({name: runs[name] for name in runs if "raw" in name}, ax=raw_axes)
+tg.plot.descent({name: runs[name] for name in runs if "raw" not in name}, ax=standard_axes)
 save("08_two_variables.png")

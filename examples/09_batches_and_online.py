@@ -50,8 +50,7 @@ for (name, size), ax in zip(batch_sizes.items(), panels(3)):
     steps = []
     descend(size, 0.3, max_steps=150, callback=steps.append)
     path = [start] + [step.params for step in steps]
-    tg.plot.contour(lambda w, b: cost({"w": w, "b": b}, x, y), (0.5, 4), (1.5, 5), ax=ax)
-    ax.plot([p["w"] for p in path], [p["b"] for p in path], ".-", color="black", markersize=3, lw=1)
+    tg.plot.descent(path, loss=lambda p: cost(p, x, y), w_range=(0.5, 4), b_range=(1.5, 5), ax=ax)
     ax.set_title(f"{name}: 150 steps")
 save("09_paths.png")
 

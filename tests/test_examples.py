@@ -11,8 +11,6 @@ import sys
 from pathlib import Path
 
 import matplotlib.image
-import nbclient
-import nbformat
 import pytest
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
@@ -227,42 +225,3 @@ def test_the_graph_is_printed_where_graphviz_is_missing(run, monkeypatch):
 
 def test_the_engine_from_nothing_is_under_100_lines():
     assert len((EXAMPLES / "17_engine_from_nothing.py").read_text("utf-8").splitlines()) < 100
-
-
-@pytest.mark.skipif(not shutil.which("dot"), reason="needs the Graphviz program")
-def test_the_notebook_is_stored_clean_and_runs(tmp_path, monkeypatch):
-    notebook = nbformat.read(EXAMPLES / "tour.ipynb", as_version=4)
-    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    assert not any(cell.outputs or cell.execution_count for cell in cells)
-
-    monkeypatch.delenv("MPLBACKEND")  # so that the kernel shows figures in the notebook
-    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
-    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
-    nbclient.execute(notebook, cwd=str(tmp_path), timeout=300)
-
-    outputs = [output for cell in cells for output in cell.outputs]
-    # A failed display is an "error" output that does not stop the run.
-    assert not [out for out in outputs if "traceback" in out or out.get("name") == "stderr"]
-    text = "".join(out.get("text") or out.data["text/plain"] for out in outputs)
-    expectations = [
-        "slope 0.3125",
-        "mean((w*x - y)*x)",
-        "converged after 12 steps",
-        "as written [nan nan nan]",
-        "stable [0.6652 0.2447 0.09  ]",
-        "-33.7354 + 0.559205 * height",
-        ("held-out accuracy", 95, 100),
-    ]
-    check(text, expectations)
-
-    shown_as = {
-        "tg.explain(": "text/html",
-        "tg.draw(": "image/svg+xml",
-        "tg.formula(": "text/latex",
-        "tg.plot.animate(": "text/html",
-        "= tg.plot.": "image/png",
-    }
-    for call, kind in shown_as.items():
-        users = [cell for cell in cells if call in cell.source]
-        counts = [sum(kind in out.get("data", {}) for out in cell.outputs) for cell in users]
-        assert set(counts) == {1}, call

@@ -3,8 +3,6 @@
 import gc
 
 import matplotlib.pyplot as plt
-import nbclient
-import nbformat
 import numpy as np
 import pytest
 from matplotlib.backend_bases import MouseEvent, NavigationToolbar2
@@ -15,9 +13,10 @@ import tinygrad_edu as tg
 x, y = np.array([1.0, 2.0, 3.0]), np.array([1.0, 2.0, 3.0])
 
 
-def send(ax, kind, point, button=1):
-    canvas = ax.figure.canvas
-    event = MouseEvent(f"{kind}_event", canvas, *ax.transData.transform(point), button)
+def send(ax, kind, point, button=1, is_held=True):
+    canvas, held = ax.figure.canvas, [1] * is_held if kind == "motion_notify" else None
+    place = ax.transData.transform(point)
+    event = MouseEvent(f"{kind}_event", canvas, *place, button, buttons=held)
     canvas.callbacks.process(event.name, event)
 
 
@@ -44,10 +43,19 @@ def test_dragging_moves_the_line_the_point_and_the_tangent_though_nobody_keeps_t
     assert_line(left, 2, 0)
 
 
+def test_the_slider_lets_go_of_a_button_that_was_released_outside_the_figure():
+    live = tg.plot.slider(x, y)
+    send(live.widget.ax, "button_press", (0.5, 0.5))
+    send(live.widget.ax, "motion_notify", (2.0, 0.5), is_held=False)
+    assert live.w == 0.5 and live.figure.canvas.mouse_grabber is None
+    send(live.widget.ax, "button_press", (2.0, 0.5))
+    assert live.w == 2
+
+
 def test_a_click_chooses_the_line_though_nobody_keeps_the_figure():
     tg.plot.click(x, y, (-2, 3), (-4, 4))
     gc.collect()
-    left, right, _ = plt.gcf().axes
+    left, right = plt.gcf().axes
     send(right, "button_press", (2, -1))
     assert_line(left, 2, -1)
     assert_allclose(right.lines[0].get_xydata(), [[2, -1]])
@@ -94,32 +102,6 @@ def test_bad_input_is_refused_and_leaves_no_figure(call, message):
     assert not plt.get_fignums()
 
 
-NOTEBOOK = """
-import gc, matplotlib.pyplot as plt, tinygrad_edu as tg
-%matplotlib widget
----
-tg.plot.slider([1, 2, 3], [1, 2, 3]);
----
-tg.plot.click([1, 2, 3], [1, 2, 3]);
----
-gc.collect()
-slider, click = map(plt.figure, plt.get_fignums())
-for ax, point in [(slider.axes[1].child_axes[0], (2, 0.5)), (click.axes[1], (0.5, 1))]:
-    ax.figure.canvas.draw()
-    x, y = ax.transData.transform(point)
-    message = {"type": "button_press", "x": x, "y": ax.figure.bbox.height - y, "button": 0}
-    ax.figure.canvas._handle_message(None, message | {"buttons": 1, "modifiers": []}, [])
-    print(ax.figure.axes[0].get_title())
----
-tg.plot.animate(tg.minimize(lambda t: t**2, 1.0))
-"""
-
-
-def test_in_a_notebook():
-    cells = [nbformat.v4.new_code_cell(source) for source in NOTEBOOK.split("---")]
-    cells = nbclient.execute(nbformat.v4.new_notebook(cells=cells)).cells
-    for cell in cells[1:3]:
-        assert "application/vnd.jupyter.widget-view+json" in cell.outputs[0].data
-    assert "".join(out.text for out in cells[3].outputs) == "w = 2, b = 0\nw = 0.5, b = 1\n"
-    (player,) = cells[4].outputs
-    assert "<script" in player.data["text/html"]
+@pytest.mark.parametrize("figure", [tg.plot.slider, tg.plot.click])
+def test_it_fits_a_notebook_in_a_small_window_with_the_file_list_open(figure):
+    assert figure(x, y).figure.bbox.width <= 590

@@ -80,16 +80,38 @@ def test_a_narrow_valley_has_whole_rings_at_the_stated_heights():
 def test_a_map_follows_branches_up_to_the_edge_of_the_domain():
     loss = lambda w, b: np.sqrt(w) + (b if b > 0 else -3 * b)
     w, b, J = grids.fine_grid(grids.height_of(loss, ""), (-0.33, 1), (-1, 1.1))
+    w, b = np.meshgrid(w, b)
     assert np.isnan(J[w < 0]).all()
     inside = w > 0.005
     assert_allclose(J[inside], np.sqrt(w[inside]) + np.maximum(b, -3 * b)[inside], rtol=0.02)
 
 
-def test_a_costly_loss_keeps_a_coarse_grid(monkeypatch):
-    monkeypatch.setattr(grids, "MOST_SECONDS", -1)
-    w, b, J = grids.fine_grid(lambda w, b: w * b**2, (0, 1), (0, 2))
-    assert J.shape == (21, 21)
-    assert_allclose(J, w * b**2)
+def test_a_bowl_needs_few_calls_and_no_loss_gets_more_than_the_limit():
+    calls, rng = [], np.random.default_rng(0)
+    w, b, J = grids.fine_grid(
+        lambda w, b: calls.append(w) or people_loss(w, b), (-1, 2), (-200, 150)
+    )
+    assert len(calls) == grids.FIRST_SIDE**2 < J.size / 100
+    assert_allclose(J[7], [people_loss(each, b[7]) for each in w])
+    grids.fine_grid(lambda w, b: calls.append(w) or rng.random(), (0, 1), (0, 1))
+    assert len(calls) <= 2 * grids.FIRST_SIDE**2 + grids.DOUBLINGS * grids.MOST_PER_DOUBLING
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        lambda w, b: (1 - w) ** 2 + 100 * (b - w * w) ** 2,
+        lambda w, b: abs(w + 0.1) + 3 * abs(b - w),
+        lambda w, b: 20 + w * w + b * b - 10 * np.cos(2 * np.pi * w) - 10 * np.cos(2 * np.pi * b),
+        lambda w, b: np.logaddexp(0, 9 * w + b) + np.logaddexp(0, -8 * w - b) + b * b / 100,
+        lambda w, b: np.cosh(9 * w) + np.cosh(3 * b),
+    ],
+)
+def test_rings_stand_at_their_heights_on_other_shapes_than_a_bowl(loss):
+    ax = tg.plot.contour(lambda w, b: loss(w.item(), b.item()), (-2, 2), (-1, 3))
+    levels = ax.collections[1].levels
+    for (level, pieces), gap in zip(rings(ax), np.diff(levels)):
+        assert abs(loss(*np.concatenate(pieces).T) - level).max() < gap / 4
 
 
 @pytest.mark.parametrize(

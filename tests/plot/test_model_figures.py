@@ -96,7 +96,21 @@ def test_regions_follow_the_columns_by_name(frame):
     assert_allclose(points["low"].get_facecolor()[0], ax.images[0].to_rgba(1))
 
 
-def test_regions_are_named_once_colours_repeat():
+@pytest.mark.parametrize(
+    ("function", "labels"),
+    [
+        (lambda X: X[:, 0] > 0, [1, 1, 0, 0]),
+        (lambda X: np.sign(X[:, :1]), [1, 1, -1, -1]),
+        (lambda X: ["yes" if row[0] > 0 else "no" for row in X], ["yes", "yes", "no", "no"]),
+        (lambda X: X @ tg.Tensor([1.0, 0.0], requires_grad=True) > 0, [True, True, False, False]),
+    ],
+)
+def test_regions_of_a_function(function, labels):
+    regions = tg.plot.decision_regions(function, square, labels).images[0].get_array()
+    assert (regions[:, :200] == 0).all() and (regions[:, 200:] == 1).all()
+
+
+def test_many_regions_are_named():
     X = np.c_[np.cos(np.arange(9)), np.sin(np.arange(9))]
     model = SoftmaxRegression().fit(X, range(9))
     ax = tg.plot.decision_regions(model, X, range(9))
@@ -158,6 +172,10 @@ def test_weight_images_share_one_scale_centred_on_zero():
     assert ax.get_title() == "b" and (ax.images[0].get_array()[1] > 0).all()
 
 
+def regions(model):
+    return tg.plot.decision_regions(model, square, [0, 1, 1, 1])
+
+
 def path(**options):
     return tg.plot.regularization_path(LinearRegression(), x, y, **options)
 
@@ -173,7 +191,11 @@ def path(**options):
         (lambda: tg.plot.fit(lambda x: x[:2], x, y), "prediction has 2"),
         (lambda: tg.plot.fit(lambda x: x * np.nan, x, y), "every prediction"),
         (lambda: tg.plot.fit(SoftmaxRegression().fit(x, x), x, x), "3 classes"),
-        (lambda: tg.plot.decision_regions(LinearRegression().fit(x, y), x, y), "classifier"),
+        (lambda: regions(LinearRegression().fit(square, [0, 1, 1, 1])), "classifier"),
+        (lambda: regions(lambda X: tg.sigmoid(X[:, 0])), "p > 0.5"),
+        (lambda: regions(LogisticRegression()), "not fitted"),
+        (lambda: regions(LogisticRegression), "classifier"),
+        (lambda: regions(3), "classifier"),
         (lambda: tg.plot.decision_regions(SoftmaxRegression().fit(x, x), x, x), "two columns"),
         (lambda: tg.plot.confusion_matrix([], []), "no rows"),
         (lambda: tg.plot.confusion_matrix([0, 1], [0.2, 0.7]), "continuous"),

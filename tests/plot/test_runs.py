@@ -4,6 +4,7 @@ import pickle
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
@@ -66,13 +67,13 @@ def test_a_model_without_an_intercept_has_one_parameter():
     assert_allclose(J, ((w[:, None] * x - y) ** 2).mean(axis=1) / 2)
 
 
-def test_similar_runs_share_a_frame_and_a_diverged_one_shows_its_first_steps():
+def test_panels_share_their_ranges_and_a_diverged_one_shows_its_first_steps():
     runs = {"slow": run(0.1), "fast": run(0.4), "wild": diverged(1.5)}
     slow, fast, wild = tg.plot.descent(runs)
     assert [ax.get_title().split("\n")[0] for ax in (slow, fast, wild)] == list(runs)
-    assert slow.get_xlim() == fast.get_xlim()
+    assert slow.axis() == fast.axis() == wild.axis()
     assert "diverged" in wild.get_title()
-    assert -200 < wild.get_xlim()[0] < -4 and 8 < wild.get_xlim()[1] < 200
+    assert -20 < wild.get_xlim()[0] < -4 and 4 < wild.get_xlim()[1] < 20
     assert_array_equal(wild.lines[1].get_xdata(), runs["wild"].history.params)
 
 
@@ -83,6 +84,78 @@ def test_a_run_that_overflows_can_be_drawn(lr, start):
     for ax in (tg.plot.descent(result), tg.plot.learning_curves(result)):
         ax.figure.canvas.draw()
         assert np.isfinite(ax.axis()).all()
+
+
+def bowl(p):
+    return p["w"] ** 2 + 2 * p["b"] ** 2
+
+
+def test_panels_of_maps_share_their_ranges_however_unlike_the_runs_are():
+    near, far = tg.plot.descent([run(0.1, {"w": w, "b": w}, bowl) for w in (0.01, 50.0)])
+    assert near.axis() == far.axis() and near.get_xlim()[0] < 0.01 and far.get_ylim()[1] > 50
+
+
+@pytest.mark.parametrize("at_once", [True, False])
+def test_runs_share_one_map_whatever_the_order_of_their_parameters(at_once):
+    runs = {"a": run(0.1, {"w": 2.0, "b": 1.0}, bowl), "b": run(0.2, {"b": 3.0, "w": -9.0}, bowl)}
+    figure, ax = plt.subplots()
+    for some in [runs] if at_once else [{name: runs[name]} for name in runs]:
+        assert tg.plot.descent(some, ax=ax) is ax
+    first, second = ax.lines[:2]
+    assert legend(ax) == ["a", "b", "start", "end"] and first.get_color() != second.get_color()
+    assert_array_equal([first.get_xydata()[0], second.get_xydata()[0]], [[2, 1], [-9, 3]])
+    assert [each.get_ylabel() for each in figure.axes] == ["b", "loss"]
+    bands, _ = ax.collections
+    assert ax.get_xlim()[0] == min(path.vertices[:, 0].min() for path in bands.get_paths()) < -9
+
+
+def test_a_shared_curve_says_whose_it_is_if_the_losses_differ():
+    ax = tg.plot.descent({"free": run(0.1), "l1": run(0.1, l1=1)}, ax=plt.gca())
+    assert ax.get_ylabel() == "loss of free"
+
+
+def test_a_path_goes_on_a_map_that_is_there_already():
+    ax = tg.plot.contour(lambda w, b: w**2 + b**2, (-3, 3), (-2, 2))
+    tg.plot.descent([(2, 1), (9, 0.5)], ax=ax)
+    assert ax.axis() == (-3, 3, -2, 2) and len(ax.collections) == 2 and not ax.texts
+    assert_array_equal(ax.lines[0].get_xydata(), [(2, 1), (9, 0.5)])
+
+
+@pytest.mark.parametrize(
+    ("points", "loss"),
+    [
+        ([(2, 1), (1, 0)], lambda w, b: w**2 + 2 * b**2),
+        (np.array([(2, 1), (1, 0)]), lambda p: p**2 @ np.array([1, 2])),
+        ([[2, 1], [1, 0]], lambda p, scale=2: p[0] ** 2 + scale * p[1] ** 2),
+        (pd.DataFrame({"w": [2, 1], "b": [1, 0]}), lambda w, b: w**2 + 2 * b**2),
+        ([{"w": 2, "b": 1}, {"w": 1, "b": 0}], bowl),
+        ([{"b": 1, "w": 2}, {"b": 0, "w": 1}], bowl),
+        ([tg.Tensor(p, requires_grad=True) for p in [(2, 1), (1, 0)]], lambda p: p @ p + p[1] ** 2),
+    ],
+)
+def test_a_list_of_points_is_drawn_on_its_loss(points, loss):
+    ax = tg.plot.descent(points, loss=loss)
+    order = -1 if ax.get_xlabel() == "b" else 1
+    assert_array_equal(ax.lines[0].get_xydata()[:, ::order], [(2, 1), (1, 0)])
+    w, b = np.concatenate(ax.collections[1].allsegs[5]).T[::order]
+    assert_allclose(w**2 + 2 * b**2, ax.collections[1].levels[5], rtol=0.01)
+    assert ax.get_title().endswith("loss 1")
+
+
+@pytest.mark.parametrize(
+    "kind", [list, tuple, np.array, pd.Series, lambda x: [tg.Tensor(a, True) * 1 for a in x]]
+)
+def test_a_list_of_losses_is_drawn_beside_a_run(kind):
+    ax = tg.plot.learning_curves({"mine": kind([3, 2, np.inf]), "theirs": run(0.25)})
+    assert_array_equal(ax.lines[0].get_data(), [[0, 1, 2], [3, 2, np.inf]])
+    assert legend(ax) == ["mine", "theirs"]
+
+
+def test_later_curves_get_their_own_colour_and_leave_room_for_the_earlier():
+    ax = tg.plot.learning_curves([300, 200])
+    tg.plot.learning_curves({"low": [2, 1]}, ax=ax)
+    assert legend(ax) == ["training", "low"] and ax.lines[0].get_color() != ax.lines[1].get_color()
+    assert ax.get_ylim()[0] < 1 and ax.get_ylim()[1] > 300
 
 
 def test_given_axes_and_ranges_are_used():
@@ -127,7 +200,7 @@ def test_an_animation_grows_each_path_and_saves_as_a_gif(tmp_path):
 def test_a_long_animation_keeps_its_first_and_last_steps(steps):
     frames = list(tg.plot.animate(run(1e-3, steps=steps)).new_frame_seq())
     plt.gcf().canvas.draw()
-    assert plt.gca().get_title() == "SGD\nstep 0, loss 4"
+    assert plt.gca().get_title() == "SGD\nstep 0\nloss 4"
     assert len(set(frames)) == 40 and frames[:2] == [0, 1] and frames[-1] == steps
 
 
@@ -160,8 +233,19 @@ def test_negative_losses_keep_a_linear_scale():
     [
         (lambda: tg.plot.descent(run(0.1, np.ones(3), lambda t: t @ t)), "learning_curves"),
         (lambda: tg.plot.descent(tg.models.LinearRegression()), "not fitted"),
-        (lambda: tg.plot.descent(run(0.1).history), "not History"),
-        (lambda: tg.plot.descent([run(0.1)] * 2, ax=plt.Figure().gca()), "2 panels"),
+        (lambda: tg.plot.descent(run(0.1).history), "not <History"),
+        (lambda: tg.plot.descent([run(0.1)] * 2, ax=[plt.Figure().gca()]), "2 panels"),
+        (lambda: tg.plot.descent({1: run(0.1), 2: [(0, 1)]}, ax=plt.Figure().gca()), "share"),
+        (lambda: tg.plot.descent([2, 1]), "loss="),
+        (lambda: tg.plot.descent([np.zeros(2)] * 3), "one array again and again"),
+        (lambda: tg.plot.descent([[3, 2, 1], [1, 2, 3]]), "a dict if these are several"),
+        (lambda: tg.plot.descent([(np.nan, 1), (2, 1)]), "start"),
+        (lambda: tg.plot.descent([(0, 1), (2, 1, 3)]), "shaped"),
+        (lambda: tg.plot.descent([{"w": 2, "b": 1}, {"b": 0, "w": 1}]), "shaped"),
+        (lambda: tg.plot.learning_curves([]), "an entry for each step"),
+        (lambda: tg.plot.learning_curves([[3, 2], [2, 1]]), "in a dict"),
+        (lambda: tg.plot.learning_curves([[3, 2, 1], [2, 1]]), "in a dict"),
+        (lambda: tg.plot.learning_curves(["a", "b"]), "a number for each step"),
         (lambda: tg.plot.descent(run(0.1), b_range=(0, 1)), "second parameter"),
         (lambda: tg.plot.animate([run(0.1)] * 13), "1 to 12"),
         (lambda: tg.plot.learning_curves({}), "1 to 12"),

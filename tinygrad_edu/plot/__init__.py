@@ -1,6 +1,7 @@
 """Figures, one call each. They need matplotlib, which is imported when the first is drawn.
 
 Each takes `ax=` to draw into and returns the axes, so matplotlib can change or save the result.
+Colours, fonts and sizes come from matplotlib's style: try `plt.rcParams["font.size"] = 14`.
 
 >>> ax = tg.plot.cost(lambda w: (w - 1) ** 2, (-1, 3)).set(title="A bowl")
 """

@@ -1,18 +1,19 @@
 """What all figures share: axes, colours, legends, and names that stay text."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..errors import require
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes as Axes
+else:  # matplotlib is optional, and slow to import
+    Axes = Any
+
 Range = tuple[float, float]
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes and dashes help.
-COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
-BLUE, RED = COLOURS[:2]
-GREY = "#888888"
 MARKERS = "o^sDvPX*<>"
 MOST_POINTS = 2_000
 MOST_PANELS = 12
@@ -23,7 +24,7 @@ def library(module: str = "pyplot") -> Any:
     return require(f"matplotlib.{module}", "plot")
 
 
-def axes(ax: Any, **options: Any) -> Any:
+def axes(ax: Axes | None, **options: Any) -> Axes:
     """`ax`, or else the axes of a new figure."""
     if ax is None:
         return library().figure(layout="constrained").add_subplot(**options)
@@ -32,17 +33,16 @@ def axes(ax: Any, **options: Any) -> Any:
     return ax
 
 
-def panels(ax: Any, count: int, across: int = 3, size: Range = (5.0, 4.0)) -> np.ndarray:
-    """`count` axes in a flat array: those of `ax`, or else those of a new figure."""
+def panels(ax: Any, count: int, across: int, size: Range) -> np.ndarray:
+    """`count` axes: those of `ax`, or new ones that each take `size` of the style's figure size."""
     if ax is None:
         rows = math.ceil(count / across)
         columns = math.ceil(count / rows)
-        figure = library().figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+        inches = np.multiply(size, (columns, rows)) * library().rcParams["figure.figsize"]
+        figure = library().figure(figsize=inches, layout="constrained")
         ax = [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
     if np.size(ax) != count:
-        raise ValueError(
-            f"this figure has {count} panels, but ax holds {np.size(ax)}: pass {count}"
-        )
+        raise ValueError(f"this figure has {count} panels, but ax holds {np.size(ax)}")
     return np.array([axes(each) for each in np.ravel(ax)])
 
 
@@ -54,21 +54,28 @@ def text(name: Any) -> str:
     return name.replace("$", r"\$")
 
 
-def legend(ax: Any, beside: bool = False, named_by_user: Any = (), **options: Any) -> None:
-    """A legend of all that has a label. Those `named_by_user` are kept even if called `_hidden`."""
+def legend(ax: Axes, beside: bool = False, **options: Any) -> None:
+    """A legend of all that has a label. Those `named` by the user may start with `_`."""
     named = {
-        artist.get_label(): artist
+        label: artist
         for artist in (*ax.collections, *ax.lines)
-        if artist.get_label()[:1] not in ("", "_") or artist in named_by_user
+        if (label := str(artist.get_label()))[:1] not in ("", "_") or artist.get_gid() == "named"
     }
-    place = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if beside else {}
-    box = ax.legend(named.values(), [""] * len(named), fontsize="small", **place | options)
+    place: dict = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if beside else {}
+    box = ax.legend(named.values(), [""] * len(named), **place | options)
     for entry, name in zip(box.get_texts(), named):
         entry.set_text(name)
 
 
-def colour(number: int) -> str:
-    return COLOURS[number % len(COLOURS)]
+def ink(alpha: float = 1.0) -> tuple[str, float]:
+    """The style's colour for text, which shows on any background that the style may have."""
+    return library().rcParams["text.color"], alpha
+
+
+def line_style(number: int) -> dict[str, Any]:
+    """The style's colours in turn, and then again with other dashes."""
+    turn = number // len(library().rcParams["axes.prop_cycle"])
+    return {"color": f"C{number}", "linestyle": ["-", "-.", ":"][turn % 3]}
 
 
 def some_rows(count: int) -> tuple[np.ndarray, str]:
@@ -93,10 +100,7 @@ def as_range(pair: Any, what: str) -> Range:
     except (TypeError, ValueError):
         low = high = math.nan
     if not 0 < high - low < math.inf:
-        raise ValueError(
-            f"{what} must be two finite numbers (low, high) with low < high, such as (-1, 3), "
-            f"not {pair!r:.60}"
-        )
+        raise ValueError(f"{what} must be two finite numbers with low < high, not {pair!r:.60}")
     return low, high
 
 

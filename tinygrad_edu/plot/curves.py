@@ -1,58 +1,66 @@
 """The loss against time."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from .canvas import COLOURS, axes, colour, legend, library
-from .inputs import is_several, labelled
+from ..training.history import Result
+from .canvas import Axes, axes, legend, library, line_style
+from .inputs import is_several, labelled, own_run, plain
 
 
-def learning_curves(runs: Any, *, ax: Any = None) -> Any:
+def learning_curves(runs: Any, *, ax: Axes | None = None) -> Axes:
     """The training loss of each run, its validation loss, and the point that early stopping kept.
 
-    `runs` is a Result or a fitted model, or a list of them, or a dict by label. Time is in epochs,
-    which for batch descent are steps. Losses that span a factor of 20 get a log scale.
+    `runs` is a Result, a fitted model or your own list of losses, or a dict of them by label. Time
+    is in epochs, which for batch descent are steps. Losses that span 20 times get a log scale.
 
-    >>> result = tg.minimize(lambda t: t**2, 2.0, optimizer=tg.optim.SGD(lr=0.25), max_steps=2)
-    >>> tg.plot.learning_curves(result).lines[0].get_ydata()
+    >>> tg.plot.learning_curves([4, 1, 0.25]).lines[0].get_ydata()
     array([4.  , 1.  , 0.25])
     """
-    pairs, ax = labelled(runs), axes(ax)
-    shown, earlier = [], len(ax.lines)
-    for i, (label, result) in enumerate(pairs):
-        history, has_validation = result.history, len(result.history.val_loss) > 0
-        prefix = f"{label}: " if is_several(runs) else ""
+    earlier = [line for line in getattr(ax, "lines", []) if line.get_gid() == "named"]
+    found = labelled(runs, _own_losses, [line.get_label() for line in earlier])
+    ax, shown = axes(ax), [line.get_ydata() for line in earlier]
+    for i, (label, run) in enumerate(found.items(), len(earlier)):
+        history, has_validation = run.history, len(run.history.val_loss) > 0
+        prefix = f"{label}: " if is_several(runs) or earlier else ""
         name = label if prefix and not has_validation else f"{prefix}training"
-        name += " (diverged)" * (result.status == "diverged")
-        style = {"color": colour(i), "marker": "." if len(history) <= 30 else None}
-        dashes = "-" if i < len(COLOURS) else "-."
-        ax.plot(history.epoch, history.loss, linestyle=dashes, label=name, **style)
+        name += " (diverged)" * (run.status == "diverged")
+        style: dict = line_style(i) | {"marker": "." if len(history) <= 30 else None}
+        ax.plot(history.epoch, history.loss, label=name, gid="named", **style)
         if has_validation:
-            style["color"] = colour(i if len(pairs) > 1 else 1)
-            ax.plot(history.epoch, history.val_loss, "--", label=f"{prefix}validation", **style)
-            if result.best_step < result.steps or result.status == "early_stopped":
-                best = np.searchsorted(history.step, result.best_step)
+            style |= {"color": f"C{i if prefix else 1}", "linestyle": "--"}
+            ax.plot(history.epoch, history.val_loss, label=f"{prefix}validation", **style)
+            if run.best_step < run.steps or run.status == "early_stopped":
+                best = np.searchsorted(history.step, run.best_step)
                 point = history.epoch[best], history.val_loss[best]
                 kept = f"{prefix}early stopping keeps epoch {point[0]:,}"
-                ax.plot(*point, "*", color=style["color"], mec="black", ms=13, label=kept, zorder=3)
+                ax.plot(*point, "*", color=style["color"], ms=14, label=kept, zorder=3)
         losses = np.append(history.loss, history.val_loss)
-        if result.status == "diverged" and len(pairs) > 1:  # it would flatten the others
-            losses = np.minimum(losses, losses[0] + 100 * abs(losses[0]))
-        shown.append(losses[np.isfinite(losses)])
+        if len(found) > 1:  # one that blows up would flatten the others
+            losses = np.minimum(losses, losses[0] + 100 * abs(losses[0]) or np.inf)
+        shown.append(losses)
 
     _scale(ax, np.concatenate(shown))
-    by_step = all((result.history.epoch == result.history.step).all() for _, result in pairs)
+    by_step = all((run.history.epoch == run.history.step).all() for run in found.values())
     ax.set(xlabel="step" if by_step else "epoch", ylabel="loss")
     ax.xaxis.set_major_locator(library("ticker").MaxNLocator("auto", steps=[1, 2, 5], integer=True))
-    legend(ax, beside=len(ax.lines) > 8, named_by_user=ax.lines[earlier:])
+    legend(ax, beside=len(ax.lines) > 8)
     return ax
 
 
-def _scale(ax: Any, losses: np.ndarray) -> None:
+def _own_losses(entries: list) -> Result:
+    losses = np.array([plain(entry) for entry in entries], object).ravel()
+    if len(losses) != len(entries) or not all(isinstance(x, Real) for x in losses):
+        raise ValueError("a list of losses has a number for each step: put several lists in a dict")
+    return own_run([], losses.astype(float))
+
+
+def _scale(ax: Axes, losses: np.ndarray) -> None:
+    losses = losses[np.isfinite(losses)] if np.isfinite(losses).any() else np.zeros(1)
     positive, high = losses[losses > 0], min(losses.max(), 1e200)
     if losses.min() >= 0 and len(positive) and high > 20 * (low := positive.min()):
-        ax.set_ylim(low / 2, high * 2)
-        ax.set_yscale("log")
+        ax.set(ylim=(low / 2, high * 2), yscale="log")
     elif spare := 0.05 * (high - losses.min()):
-        ax.set_ylim(losses.min() - spare, high + spare)
+        ax.set(yscale="linear", ylim=(losses.min() - spare, high + spare))

@@ -1,13 +1,14 @@
 """Data and runs as users hold them, made ready to draw."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ..models import Model
 from ..tables import as_column, as_table, check_finite, check_lengths, check_same_order
-from ..training.history import Result
+from ..training.history import History, Result
 from .canvas import MOST_PANELS, text
 
 
@@ -38,41 +39,48 @@ def column_names(given: Any, width: int) -> list[str]:
     return [str(name) for name in given or unnamed]
 
 
-def as_result(run: Any) -> Result:
-    if hasattr(run, "_check_fitted"):
-        run._check_fitted()
-        return run.result_ if run._has_intercept else _without_intercept(run.result_)
-    if not isinstance(run, Result):
-        raise TypeError(
-            "pass a Result from tg.minimize, a fitted model from tg.models, or a list or dict of "
-            f"them, not {type(run).__name__}"
-        )
-    return run
-
-
-def _without_intercept(result: Result) -> Result:
-    """A model without an intercept reports b = 0, which is no direction to descend in."""
-    free = lambda params: {key: value for key, value in params.items() if key != "b"}
-    history = replace(result.history, params=[free(params) for params in result.history.params])
-    whole = result.loss_at
-    loss_at = None if whole is None else lambda params: whole(result.params | params)
-    return replace(result, params=free(result.params), history=history, loss_at=loss_at)
+def plain(value: Any) -> Any:
+    """The numbers in a Tensor or an array, outside any graph."""
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def is_several(runs: Any) -> bool:
-    return isinstance(runs, Mapping | list | tuple)
+    is_list = isinstance(runs, list | tuple)
+    return isinstance(runs, Mapping) or is_list and any(isinstance(r, Result | Model) for r in runs)
 
 
-def labelled(runs: Any) -> list[tuple[str, Result]]:
-    """Each run with its label: its key in a dict, or else the name of its optimizer."""
-    if not is_several(runs):
-        runs = [runs]
-    if not 0 < len(runs) <= MOST_PANELS:
-        raise ValueError(f"one figure shows 1 to {MOST_PANELS} runs, not {len(runs)}: choose some")
-    if isinstance(runs, Mapping):
-        return [(text(label), as_result(run)) for label, run in runs.items()]
-    results = [as_result(run) for run in runs]
-    names = [result.optimizer for result in results]
-    if len(set(names)) < len(names):
-        names = [f"{name} ({i})" for i, name in enumerate(names, 1)]
-    return [(text(name), result) for name, result in zip(names, results)]
+def labelled(runs: Any, read: Callable[[list], Result], taken: Sequence = ()) -> dict[str, Result]:
+    """Each run by its key in a dict, or else by its optimizer. `read` takes a user's own list."""
+    given = runs.values() if isinstance(runs, Mapping) else runs if is_several(runs) else [runs]
+    if not 0 < len(given) <= MOST_PANELS:
+        raise ValueError(f"one figure shows 1 to {MOST_PANELS} runs, not {len(given)}: choose some")
+    results = [_as_result(run, read) for run in given]
+    names = [text(x) for x in runs] if isinstance(runs, Mapping) else [r.optimizer for r in results]
+    if len({*taken, *names}) < len(taken) + len(names):
+        names = [f"{name} ({i})" for i, name in enumerate(names, len(taken) + 1)]
+    return dict(zip(names, results))
+
+
+def own_run(params: list, losses: np.ndarray, loss_at: Any = None) -> Result:
+    """What a user's own loop kept, as the Result that `minimize` would have given."""
+    steps, last = np.arange(len(losses)), len(losses) - 1
+    history = History(steps, steps, losses, np.array([]), np.array([]), params)
+    return Result(None, losses[-1], last, "max_steps", "", history, last, "your run", "", loss_at)
+
+
+def _as_result(run: Any, read: Callable[[list], Result]) -> Result:
+    if isinstance(run, Model):
+        if np.any(run.intercept_) or run.fit_intercept:
+            return run.result_
+        whole: Any = run.result_  # it reports b = 0, which is no direction to descend in
+        free = [{key: p[key] for key in p if key != "b"} for p in whole.history.params]
+        loss_at = whole.loss_at and (lambda params: whole.loss_at(whole.params | params))
+        return replace(whole, history=replace(whole.history, params=free), loss_at=loss_at)
+    if isinstance(run, Result):
+        return run
+    if not isinstance(run, list | tuple) and not len(getattr(run, "shape", ())) or not len(run):
+        raise TypeError(
+            "pass a Result from tg.minimize, a fitted model, a list with an entry for each step, "
+            f"or a dict of them, not {run!r:.60}"
+        )
+    return read(list(run.to_numpy() if hasattr(run, "to_numpy") else run))

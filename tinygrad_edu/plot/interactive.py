@@ -1,28 +1,50 @@
 """Choosing w and b by hand, and watching the line and its cost move together."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from .. import losses
 from ..models import least_squares
-from .canvas import RED, Range, around, as_range, legend, library, panels, some_rows, within
-from .fits import draw_data
+from .canvas import MOST_POINTS, Range, around, as_range, library, panels, within
+from .fits import fit
+from .grids import Loss, fine_grid
 from .inputs import Data
-from .landscape import contour, cost, tangent
+from .landscape import cost, draw_map, tangent
+
+STILL = (
+    "This is a still picture. To make it respond in a notebook, run %matplotlib widget and then\n"
+    "this cell again. A script needs a screen, and a library for windows: pip install PyQt6"
+)
 
 
-@dataclass(eq=False)
 class Interactive:
-    """A live figure. `axes` show the data and the cost; the rest is what is chosen."""
+    """A live figure. `axes` show the data and the cost; `w`, `b` and `cost` are what is chosen."""
 
-    figure: Any = field(repr=False)
-    axes: np.ndarray = field(repr=False)
-    widget: Any = field(repr=False)
-    w: float = 0.0
-    b: float = 0.0
-    cost: float = 0.0
+    widget: Any
+
+    def __init__(self, x: Any, y: Any, loss: Loss, ax: Any) -> None:
+        self.axes = panels(ax, 2, 2, (0.45, 0.8))  # narrow enough for a notebook on a small screen
+        left: Any = fit(lambda x: 0, x, y, ax=self.axes[0])
+        left.get_legend().set_visible(len(y) > MOST_POINTS)  # it says that these are a sample
+        self.figure, self._loss = left.figure, loss
+        self._line, (self._residuals, self._dots) = left.lines[-1], left.collections[-2:]
+        left.interactive = self  # matplotlib holds widgets weakly, and the user may not at all
+        if type(self.figure.canvas.new_timer()) is library("backend_bases").TimerBase:
+            print(STILL)  # a canvas with no timer of its own has no event loop
+
+    def __repr__(self) -> str:
+        return f"Interactive(w={self.w}, b={self.b}, cost={self.cost})"
+
+    def _move(self, w: float, b: float) -> None:
+        self.w, self.b, self.cost = float(w), float(b), float(self._loss(w, b))
+        x, y = self._dots.get_offsets().T
+        self._line.set_ydata(w * self._line.get_xdata() + b)
+        self._residuals.set_segments(np.array([[x, y], [x, w * x + b]]).transpose(2, 0, 1))
+        # The frame holds still, unless the whole line would be out of sight.
+        (low, high), middle = around(y, 0.5), w * x.mean() + b
+        frame = (low, high) if low < middle < high else around([low, high, middle], 0.1)
+        self.axes[0].set(title=f"w = {w:.4g}\nb = {b:.4g}", ylim=frame)
 
 
 def slider(
@@ -30,45 +52,46 @@ def slider(
 ) -> Interactive:
     """A slider for w: it moves the line w·x + b and its point on J(w), which is half the MSE.
 
-    `w` is where it starts, and `ax` a pair of axes. In a script, call `plt.show()` next. A notebook
-    needs `%matplotlib widget` (ipympl, in the `plot` extra), or it shows a still picture.
+    `w` is where it starts, and `ax` a pair of axes. In a script, call `plt.show()` next. In a
+    notebook, run `%matplotlib widget` first.
 
     >>> live = tg.plot.slider([1, 2, 3], [1, 2, 3])
+    This is a still picture...
     >>> live.widget.set_val(0.5)
     >>> round(live.cost, 4)
     0.5833
     """
-    b = within("b", b)
-    line = Line(x, y)
-    if w_range is None:
-        best = least_squares(line.x, line.y - b, fit_intercept=False)[0].item()
-        w_range = around([0, 2 * best, best if w is None else within("w", w)], 0.25)
-    w_range = as_range(w_range, "w_range")
-    w = _start("w", w, w_range)
-    loss = lambda w: line.loss(w, b)
-    live = line.draw(ax)
-    curve = cost(loss, w_range, ax=live.axes[1])
-    curve.set(xlim=w_range, ylim=curve.get_ylim())
-    (touching,), (dot,) = curve.plot([], "--", color=RED), curve.plot([], "o", color=RED)
+    b, (data, both) = within("b", b), _data_and_loss(x, y)
+    best = least_squares(data.X, data.y - b, fit_intercept=False)[0].item()
+    (low, high), w = _range_and_start("w", w_range, w, best, abs(best))
+    live, loss = Interactive(x, y, both, ax), lambda w: both(w, b)
+    curve = cost(loss, (low, high), ax=live.axes[1])
+    curve.set(xlim=(low, high), ylim=curve.get_ylim())
+    (touching,), (dot,) = curve.plot([], "--", color="C1"), curve.plot([], "o", color="C1")
 
     def move(w: float) -> None:
-        ends, value, slope = tangent(loss, w, w_range)
+        ends, value, slope = tangent(loss, w, (low, high))
         touching.set_data(*ends)
         dot.set_data([w], [value])
-        curve.set_title(f"J = {value:.4g}, slope {slope:.4g}")
-        line.move(live, w, b)
+        curve.set_title(f"J = {value:.4g}\nslope {slope:.4g}")
+        live._move(w, b)
 
-    track = curve.inset_axes((0, -0.27, 1, 0.07))
+    def let_go(event: Any) -> None:
+        """A browser does not report a button that is released outside the figure."""
+        if live.widget.drag_active and event.buttons == set():
+            live.widget.drag_active = False
+            event.canvas.release_mouse(track)
+
+    track = curve.inset_axes((0, -0.34, 1, 0.1))
+    live.figure.canvas.mpl_connect("motion_notify_event", let_go)  # before the slider hears of it
     # It stops at round numbers: no pixel lies exactly at the w = 1 that a lesson asks for.
-    digits = int(np.ceil(2 - np.log10(w_range[1] - w_range[0])))
-    stops = np.union1d(np.linspace(*w_range, 2001).round(digits).clip(*w_range), w)
-    live.widget = library("widgets").Slider(
-        track, "w", *w_range, valinit=w, valstep=stops, color=RED
-    )
+    stops = library("ticker").MaxNLocator(100, steps=[1, 2, 5]).tick_values(low, high)
+    stops = np.union1d(stops.round(int(5 - np.log10(high - low))).clip(low, high), w)
+    live.widget = library("widgets").Slider(track, "w", low, high, valinit=w, valstep=stops)
     live.widget.valtext.set_visible(False)  # the title has it
     live.widget.on_changed(move)
     move(w)
-    return _kept_alive(live)
+    return live
 
 
 def click(
@@ -83,28 +106,29 @@ def click(
 ) -> Interactive:
     """A contour map of J(w, b), which is half the MSE, where a click chooses the line w·x + b.
 
-    `w` and `b` are where it starts, and `ax` a pair of axes. In a script, call `plt.show()` next. A
-    notebook needs `%matplotlib widget` (ipympl, in the `plot` extra), or it shows a still picture.
+    `w` and `b` are where it starts, and `ax` a pair of axes. It is shown as `slider` is.
 
     >>> tg.plot.click([1, 2], [300, 500], w=200, b=100)
+    This is a still picture...
     Interactive(w=200.0, b=100.0, cost=0.0)
     """
-    line = Line(x, y)
-    slopes, best_b = least_squares(line.x, line.y)
+    data, loss = _data_and_loss(x, y)
+    slopes, best_b = least_squares(data.X, data.y)
     # As far as a flat line on one side, and as far again on the other.
-    w_reach = line.y.std() / line.x.std() if line.x.std() and line.y.std() else 1.0
-    b_reach = w_reach * np.sqrt(np.mean(line.x**2)) or 1.0
-    w_range = _range("w", w_range, slopes.item(), w_reach, w)
-    b_range = _range("b", b_range, best_b, b_reach, b)
-    w, b = _start("w", w, w_range), _start("b", b, b_range)
-    live = line.draw(ax)
-    chart = contour(line.loss, w_range, b_range, ax=live.axes[1])
-    (dot,) = chart.plot([w], [b], "o", color=RED, markeredgecolor="white", markersize=9)
+    w_reach = data.y.std() / data.X.std() if data.X.std() and data.y.std() else 1.0
+    b_reach = w_reach * np.hypot(data.X.mean(), data.X.std())
+    w_range, w = _range_and_start("w", w_range, w, slopes.item(), w_reach)
+    b_range, b = _range_and_start("b", b_range, b, best_b, b_reach)
+    live = Interactive(x, y, loss, ax)
+    chart = live.axes[1]
+    draw_map(chart, fine_grid(loss, w_range, b_range), label=None)
+    chart.set(xlabel="w", ylabel="b")
+    (dot,) = chart.plot([w], [b], "o", color="C1", markersize=9)
 
     def move(w: float, b: float) -> None:
         dot.set_data([w], [b])
-        line.move(live, w, b)
-        chart.set_title(f"J = {live.cost:.4g}. Click to choose w and b")
+        live._move(w, b)
+        chart.set_title(f"J = {live.cost:.4g}\nclick to choose")
 
     def on_click(event: Any) -> None:
         is_zooming = live.figure.canvas.widgetlock.locked()
@@ -112,66 +136,26 @@ def click(
             move(event.xdata, event.ydata)
             live.figure.canvas.draw_idle()
 
-    live.widget = library("widgets").Cursor(chart, useblit=True, color="black", linewidth=0.5)
+    live.widget = library("widgets").Cursor(chart, useblit=True, color="C1", linewidth=0.5)
     live.widget.connect_event("button_press_event", on_click)
     move(w, b)
-    return _kept_alive(live)
-
-
-class Line:
-    """The data, and a line through it that can be moved."""
-
-    def __init__(self, x: Any, y: Any) -> None:
-        self.data = data = Data(x, y)
-        if data.width != 1:
-            raise ValueError(f"x must be one column, not {data.width}: choose one")
-        self.x, self.y = data.X[:, 0].astype(float), data.y.copy()  # the figure outlives the call
-        self.rows, self.sample = some_rows(len(self.y))
-        table = np.column_stack([self.x, np.ones_like(self.x), self.y])
-        if self.sample:  # three rows that have the same mean squared error for every line
-            table = np.linalg.qr(table, "r") * np.sqrt(3 / len(table))
-        self.columns = table.T
-
-    def loss(self, w: Any, b: Any) -> Any:
-        x, ones, y = self.columns
-        return losses.half_mse(w * x + b * ones, y)
-
-    def draw(self, ax: Any) -> Interactive:
-        both = panels(ax, 2, size=(5.0, 4.4))
-        left, x, y = both[0], self.x[self.rows], self.y[self.rows]
-        self.residuals = draw_data(left, x, y, y, self.sample)
-        self.ends = np.array(around(self.x, 0.1))
-        (self.line,) = left.plot([], color=RED, linewidth=2, label="w·x + b")
-        left.set(xlabel=self.data.x_names[0], ylabel=self.data.y_name, xlim=self.ends)
-        legend(left, loc="upper left")
-        return Interactive(left.figure, both, None)
-
-    def move(self, live: Interactive, w: float, b: float) -> None:
-        live.w, live.b, live.cost = float(w), float(b), float(self.loss(w, b))
-        x, y = self.x[self.rows], self.y[self.rows]
-        self.line.set_data(self.ends, w * self.ends + b)
-        self.residuals.set_segments(np.array([[x, y], [x, w * x + b]]).transpose(2, 0, 1))
-        # The frame holds still, unless the whole line would be out of sight.
-        low, high = around(self.y, 0.5)
-        middle = w * self.x.mean() + b
-        frame = (low, high) if low < middle < high else around([low, high, middle], 0.1)
-        live.axes[0].set(title=f"w = {w:.4g}, b = {b:.4g}", ylim=frame)
-
-
-def _range(name: str, given: Any, best: float, reach: float, start: Any) -> Range:
-    if given is not None:
-        return as_range(given, f"{name}_range")
-    return around(
-        [best - reach, best + reach, best if start is None else within(name, start)], 0.25
-    )
-
-
-def _start(name: str, value: Any, limits: Range) -> float:
-    """Where to begin: by default off the centre, which is often the answer."""
-    return 0.7 * limits[0] + 0.3 * limits[1] if value is None else within(name, value, limits)
-
-
-def _kept_alive(live: Interactive) -> Interactive:
-    """Matplotlib holds widgets weakly, so one that the user does not keep would stop answering."""
-    live.axes[1].interactive = live
     return live
+
+
+def _data_and_loss(x: Any, y: Any) -> tuple[Data, Loss]:
+    data = Data(x, y)
+    if data.width != 1:
+        raise ValueError(f"x must be one column, not {data.width}: choose one")
+    table = np.column_stack([data.X, np.ones(len(data.y)), data.y])
+    if len(table) > MOST_POINTS:  # three rows that have the same mean squared error for every line
+        table = np.linalg.qr(table, "r") * np.sqrt(3 / len(table))
+    return data, lambda w, b: losses.half_mse(w * table[:, 0] + b * table[:, 1], table[:, 2])
+
+
+def _range_and_start(name: str, given: Any, start: Any, best: float, reach: float) -> Any:
+    """By default the range is about the best value, and the start is to one side of that."""
+    if given is None:
+        held = best if start is None else within(name, start)
+        given = around([best - reach, best + reach, held], 0.25)
+    low, high = limits = as_range(given, f"{name}_range")
+    return limits, 0.7 * low + 0.3 * high if start is None else within(name, start, limits)

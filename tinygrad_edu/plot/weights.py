@@ -10,8 +10,8 @@ from ..engine.transforms import grad
 from ..models import Model
 from ..preprocessing import polynomial_features, polynomial_names
 from ..tables import as_column, as_table
-from .canvas import COLOURS, axes, colour, legend, library, panels, text
-from .inputs import as_result, column_names
+from .canvas import Axes, axes, ink, legend, library, line_style, panels, text
+from .inputs import column_names
 
 MOST_NAMED = 14
 MOST_LINES = 300
@@ -20,7 +20,7 @@ MOST_IMAGES = 40
 
 def regularization_path(
     model: Model, X: Any, y: Any, *, penalty: str = "l1", strengths: Any = None, ax: Any = None
-) -> Any:
+) -> Axes:
     """Each weight against the strength of `penalty`, "l1" or "l2", from fits of copies of `model`.
 
     By default the strengths run from almost no effect to weights of (almost) zero. The 14 largest
@@ -50,22 +50,20 @@ def regularization_path(
     if len(weights) > len(names):
         names = [f"{name} ({row})" for row in _row_names(fits[0]) for name in names]
     ax = axes(ax)
-    named = []
     order = np.argsort(-np.abs(weights).max(axis=1), kind="stable")
     for rank, j in enumerate(np.sort(order[:MOST_NAMED])):
-        dashes = "-" if rank < len(COLOURS) else "--"
-        style = {"color": colour(rank), "marker": "." if len(strengths) < 10 else None}
-        named += ax.plot(strengths, weights[j], dashes, label=text(names[j]), **style)
+        style = line_style(rank) | {"marker": "." if len(strengths) < 10 else None}
+        ax.plot(strengths, weights[j], label=text(names[j]), gid="named", **style)
     if len(rest := order[MOST_NAMED:MOST_LINES]):
         label = f"the next {len(rest):,}, of {len(order):,}"
-        ax.plot(strengths, weights[rest].T, color="#BBBBBB", lw=0.6, zorder=1)[0].set_label(label)
+        ax.plot(strengths, weights[rest].T, color=ink(0.3), lw=0.6, zorder=1)[0].set_label(label)
     if strengths[0] > 0:
         ax.set_xscale("log")
     elif len(strengths) > 1:
         ax.set_xscale("symlog", linthresh=strengths[1])
     ax.set(xlabel=f"strength of the penalty, {penalty}", ylabel="weight")
     ax.grid(axis="y", alpha=0.3)
-    legend(ax, beside=True, named_by_user=named)
+    legend(ax, beside=True)
     return ax
 
 
@@ -80,30 +78,25 @@ def weight_images(model: Model, shape: tuple[int, int] | None = None, *, ax: Any
     """
     if not isinstance(model, Model):
         raise TypeError(f"pass a fitted model from tg.models, not {type(model).__name__}")
-    weights = np.atleast_2d(as_result(model).params["w"].T)
+    weights = np.atleast_2d(model.coef_)
     count = weights.shape[1]
     sides = np.asarray((math.isqrt(count),) * 2 if shape is None else shape)
-    if (
-        sides.shape != (2,)
-        or sides.dtype.kind not in "iu"
-        or min(sides) < 1
-        or sides.prod() != count
-    ):
+    is_shape = sides.shape == (2,) and sides.dtype.kind in "iu" and min(sides) > 0
+    if not is_shape or sides.prod() != count:
         raise ValueError(
             f"{count:,} weights do not make an image of shape {sides.tolist()}: pass "
             f"shape=(rows, columns) with rows * columns = {count}"
         )
     shown = weights[:MOST_IMAGES]
-    found = panels(ax, len(shown), across=5 if len(shown) <= 20 else 8, size=(2.0, 1.9))
+    found = panels(ax, len(shown), across=5 if len(shown) <= 20 else 8, size=(0.25, 0.34))
     # A pixel that is almost always blank can have a huge weight, which would wash out the rest.
     limit = np.quantile(np.abs(shown), 0.95, method="higher") or np.abs(shown).max() or 1.0
     scale = library("colors").Normalize(-limit, limit)
     for panel, row, name in zip(found, shown, _row_names(model)):
         image = panel.imshow(row.reshape(sides), "RdBu_r", scale, interpolation="nearest")
         panel.set(title=text(name), xticks=[], yticks=[])
-    label = "weight" + f" (first {len(shown)} of {len(weights):,} classes)" * (
-        len(weights) > len(shown)
-    )
+    label = "weight"
+    label += f" (first {len(shown)} of {len(weights):,} classes)" * (len(weights) > len(shown))
     extend = "both" if np.abs(shown).max() > limit else "neither"
     found[0].figure.colorbar(image, ax=list(found), label=label, extend=extend)
     return found
@@ -118,14 +111,8 @@ def _strengths(model: Model, X: Any, y: Any, penalty: str) -> np.ndarray:
     empty = copy.copy(model).set_params(l1=1e100).fit(X, y).set_params(l1=0.0)
     slopes = np.abs(grad(lambda params: empty.loss(params, X, y))(empty.result_.params)["w"])
     slopes = slopes[slopes > 1e-8 * slopes.max()] if slopes.any() else np.ones(1)
-    weakest = min(1e-3 * slopes.max(), 0.1 * np.median(slopes))
-    # A small column, or one that others nearly explain, comes in much later than the rest.
-    most = min(np.count_nonzero(empty._seen.variance), empty._seen.rows // 2)
-    while weakest > 1e-3 * slopes.min():
-        weights = copy.copy(model).set_params(l1=3 * weakest).fit(X, y).coef_
-        if np.atleast_2d(weights).any(axis=0).sum() >= most:
-            break
-        weakest /= 10
+    # A column that others nearly explain comes in late. With more columns than rows, many never do.
+    weakest = 1e-3 * (slopes.min() if empty.n_features_in_ < len(y) else slopes.max())
     return np.geomspace(weakest, 1.5 * slopes.max(), 25)
 
 
