@@ -8,7 +8,7 @@ from ..metrics import class_numbers
 from ..options import check_flag
 from ..tables import as_column, as_labels, check_lengths
 from .canvas import Axes, around, axes, ink, legend, some_rows, text
-from .inputs import Data
+from .inputs import Data, plain
 
 
 def fit(
@@ -68,10 +68,8 @@ def _predict(model: Any, data: Data, table: np.ndarray) -> np.ndarray:
     X = data.like_given(table)
     if hasattr(model, "predict_proba"):
         return model.predict_proba(X)[:, 1]
-    if hasattr(model, "predict"):
-        found = model.predict(X)
-    else:
-        found = model(table[:, 0] if X is table and np.ndim(data.given) == 1 else X)
+    X = table[:, 0] if X is table and np.ndim(data.given) == 1 and callable(model) else X
+    found = plain(getattr(model, "predict", model)(X))
     found = as_column([found] * len(table) if np.ndim(found) == 0 else found, "the prediction")
     check_lengths(len(table), found, "the prediction")
     if not np.isfinite(found).any():

@@ -154,8 +154,9 @@ class Panel:
             self._draw_loss(limits)
         ax.axis(ax.axis())  # the frame stays, wherever the paths go
         for i, path in enumerate(paths, number):
+            label = path.label + " (diverged)" * (path.run.status == "diverged")
             style = line_style(i) | {"marker": ".", "markevery": slice(MOST_DOTS)}
-            style |= {"label": path.label, "gid": "named"} if len(paths) > 1 else {}
+            style |= {"label": label, "gid": "named"} if len(paths) > 1 else {}
             self.lines += ax.plot(*path.xy.T, **style)
         for path in paths:
             last = path.xy[np.searchsorted(path.run.history.step, path.run.best_step)]
