@@ -202,7 +202,9 @@ def run(tmp_path, monkeypatch):
 def test_every_script_has_expectations_and_a_line_in_the_index():
     assert SCRIPTS == sorted(name for name, expectations in PRINTS.items() if expectations)
     links = re.findall(r"\]\((.+?)\)", (EXAMPLES / "README.md").read_text("utf-8"))
-    assert links == [f"{name}.py" for name in SCRIPTS] + ["tour.ipynb"]
+    exercises = sorted(f"exercises/{path.name}" for path in EXAMPLES.glob("exercises/[0-9]*.py"))
+    scripts = [f"{name}.py" for name in SCRIPTS]
+    assert links == ["../docs/tutorial.md", *scripts, "tour.ipynb", *exercises]
 
 
 @pytest.mark.parametrize("name", SCRIPTS)
