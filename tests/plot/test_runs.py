@@ -223,6 +223,20 @@ def test_learning_curves_count_epochs_and_are_not_flattened_by_a_diverged_run():
     assert ax.get_yscale() == "log" and ax.get_ylim()[1] < 1000
 
 
+def test_a_name_that_matplotlib_would_hide_is_kept_for_each_of_its_curves():
+    data = {"data": (np.zeros(2),), "validation": (np.ones(2),)}
+    ax = tg.plot.learning_curves({"_a": run(0.25, loss=lambda t, y: ((t - y) ** 2).mean(), **data)})
+    assert legend(ax) == ["_a: training", "_a: validation"]
+
+
+def test_an_animation_of_shared_axes_grows_every_path(tmp_path):
+    ax, seen = plt.gca(), []
+    animation = tg.plot.animate({"a": [(3, 3), (2, 2), (1, 1)], "b": [(0, 1), (0, 0)]}, ax=ax)
+    note = lambda *_: seen.append([ax.get_title(), *[len(x.get_xdata()) for x in ax.lines[:2]]])
+    animation.save(tmp_path / "a.gif", writer="pillow", dpi=30, progress_callback=note)
+    assert seen == [["step 0", 1, 1], ["step 1", 2, 2], ["step 2", 3, 2]]
+
+
 def test_negative_losses_keep_a_linear_scale():
     ax = tg.plot.learning_curves(run(0.25, loss=lambda t: t**2 - 1))
     assert ax.get_yscale() == "linear" and ax.get_ylim()[0] < -0.9375

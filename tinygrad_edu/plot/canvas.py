@@ -57,9 +57,9 @@ def text(name: Any) -> str:
 def legend(ax: Axes, beside: bool = False, **options: Any) -> None:
     """A legend of all that has a label. Those `named` by the user may start with `_`."""
     named = {
-        label: artist
+        str(artist.get_label()): artist
         for artist in (*ax.collections, *ax.lines)
-        if (label := str(artist.get_label()))[:1] not in ("", "_") or artist.get_gid() == "named"
+        if str(artist.get_label())[:1] not in ("", "_") or artist.get_gid() in ("run", "named")
     }
     place: dict = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if beside else {}
     box = ax.legend(named.values(), [""] * len(named), **place | options)

@@ -54,11 +54,9 @@ def decision_regions(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> A
         if inside.any() and len(classes) > 7:  # too many to tell by colour alone
             middle = np.median(across[inside]), np.median(up[inside])
             ax.text(*middle, text(name), ha="center", va="center", weight="bold")
-        points = data.X[rows[numbers[rows] == k]]
-        style = {"marker": MARKERS[k % len(MARKERS)], "edgecolor": ax.get_facecolor(), "lw": 0.4}
-        ax.scatter(
-            points[:, 0], points[:, 1], size, color=f"C{k}", label=text(name), gid="named", **style
-        )
+        style = {"marker": MARKERS[k % len(MARKERS)], "edgecolor": ax.get_facecolor(), "s": size}
+        points = data.X[rows[numbers[rows] == k]].T
+        ax.scatter(*points, color=f"C{k}", lw=0.4, label=text(name), gid="named", **style)
     ax.set(xlabel=data.x_names[0], ylabel=data.x_names[1], title=f"Predicted class{sample}")
     legend(ax, beside=True, title=data.y_name)
     return ax

@@ -19,7 +19,7 @@ def learning_curves(runs: Any, *, ax: Axes | None = None) -> Axes:
     >>> tg.plot.learning_curves([4, 1, 0.25]).lines[0].get_ydata()
     array([4.  , 1.  , 0.25])
     """
-    earlier = [line for line in getattr(ax, "lines", []) if line.get_gid() == "named"]
+    earlier = [line for line in getattr(ax, "lines", []) if line.get_gid() == "run"]
     found = labelled(runs, _own_losses, [line.get_label() for line in earlier])
     ax, shown = axes(ax), [line.get_ydata() for line in earlier]
     for i, (label, run) in enumerate(found.items(), len(earlier)):
@@ -28,15 +28,15 @@ def learning_curves(runs: Any, *, ax: Axes | None = None) -> Axes:
         name = label if prefix and not has_validation else f"{prefix}training"
         name += " (diverged)" * (run.status == "diverged")
         style: dict = line_style(i) | {"marker": "." if len(history) <= 30 else None}
-        ax.plot(history.epoch, history.loss, label=name, gid="named", **style)
+        ax.plot(history.epoch, history.loss, label=name, gid="run", **style)
         if has_validation:
-            style |= {"color": f"C{i if prefix else 1}", "linestyle": "--"}
+            style |= {"color": f"C{i if prefix else 1}", "linestyle": "--", "gid": "named"}
             ax.plot(history.epoch, history.val_loss, label=f"{prefix}validation", **style)
             if run.best_step < run.steps or run.status == "early_stopped":
                 best = np.searchsorted(history.step, run.best_step)
                 point = history.epoch[best], history.val_loss[best]
                 kept = f"{prefix}early stopping keeps epoch {point[0]:,}"
-                ax.plot(*point, "*", color=style["color"], ms=14, label=kept, zorder=3)
+                ax.plot(*point, "*", color=style["color"], ms=14, label=kept, gid="named")
         losses = np.append(history.loss, history.val_loss)
         if len(found) > 1:  # one that blows up would flatten the others
             losses = np.minimum(losses, losses[0] + 100 * abs(losses[0]) or np.inf)

@@ -173,14 +173,14 @@ class Panel:
             count = int(np.searchsorted(path.run.history.step, step, side="right"))
             line.set_data(*path.xy[:count].T)
             end.set_visible(count == len(path.xy))
-        is_alone = len(self.paths) == 1
-        self.ax.set_title(path.title(count) if is_alone else f"step {step:,}" * (step < np.inf))
+        shared = f"step {step:,}" if step < np.inf else ""
+        self.ax.set_title(path.title(count) if len(self.paths) == 1 else shared)
 
     def _draw_loss(self, limits: list[Range]) -> None:
         ax, names, label, curve = self.ax, self.paths[0].names, "loss", np.array([])
         first = next((path for path in self.paths if path.run.loss_at), None)
         if first is None or not first.lies_on(first):  # it may read a variable that has changed
-            why = "is random or has changed" if first else "was not kept with this run"
+            why = "is random or has changed" if first else "was not given, or not kept"
             ax.text(0.02, 0.02, f"the loss {why}", transform=ax.transAxes)
         else:
             label += f" of {first.label}" * (not all(path.lies_on(first) for path in self.paths))
