@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import tinygrad_edu as tg
-from tinygrad_edu.engine.op import Op
+from tinygrad_edu.ops.kinds import Op
 from tinygrad_edu.testing import arrays
 
 

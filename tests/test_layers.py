@@ -23,8 +23,10 @@ LAYERS = [
     {"show"},
     {"compiler"},
     {"checks"},
-    {"engine"},
-    {"errors", "options"},
+    {"transforms", "numpy"},
+    {"tensor"},
+    {"ops"},
+    {"core", "errors", "options", "trees"},
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 # Side by side, and know nothing of each other.
@@ -65,8 +67,8 @@ def test_imports_point_down(file):
 @pytest.mark.parametrize(
     "file, source",
     [
-        ("engine/ops/a.py", "from ...compiler import graph"),
-        ("engine/__init__.py", "def f():\n    from .. import losses"),
+        ("ops/a.py", "from ..compiler import graph"),
+        ("tensor/__init__.py", "def f():\n    from .. import losses"),
         ("losses.py", "import tinygrad_edu.training.loop"),
         ("show/a.py", "import tinygrad_edu as tg"),
         ("models/a.py", "from tinygrad_edu import Tensor"),

@@ -8,22 +8,21 @@
 
 from typing import TYPE_CHECKING
 
-from . import datasets, losses, metrics, models, optim, plot, preprocessing
+from . import datasets, losses, metrics, models, ops, optim, plot, preprocessing
 from .checks import check_gradient, gradcheck
 from .compiler.program import Program
 from .compiler.program import compile as compile
 from .compiler.stable import stable
-from .engine import ops
-from .engine.mode import no_grad
-from .engine.ops import *  # noqa: F403
-from .engine.primitive import primitive
-from .engine.pytorch import MISSING
-from .engine.tensor import Tensor
-from .engine.transforms import grad, hessian, hvp, jacobian, value_and_grad
 from .errors import ConvergenceWarning, GradientWarning, ShapeError, TraceError
+from .ops import *  # noqa: F403
 from .show import draw, explain, formula
+from .tensor.mode import no_grad
+from .tensor.pytorch import MISSING
+from .tensor.tensor import Tensor
 from .training.history import History, Result, Snapshot
 from .training.minimize import minimize
+from .transforms.derivatives import grad, hessian, hvp, jacobian, value_and_grad
+from .transforms.primitive import primitive
 
 # The ops and `compile` are left out: `import *` must not hide Python's sum, max or compile.
 __all__ = [

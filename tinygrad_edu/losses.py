@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from .engine import ops
-from .engine.arrays import arraylike, as_floats
-from .engine.mode import current_mode
-from .engine.operators import Operators, Symbol
-from .engine.ops.indexing import pick_op
-from .engine.ops.log_domain import mirror_op
-from .engine.ops.reductions import mean_square
-from .engine.tensor import Tensor
-from .engine.trees import flatten
+from . import ops
 from .errors import ShapeError
+from .ops.arrays import arraylike, as_floats
+from .ops.indexing import pick_op
+from .ops.log_domain import mirror_op
+from .ops.reductions import mean_square
+from .tensor.mode import current_mode
+from .tensor.operators import Operators, Symbol
+from .tensor.tensor import Tensor
+from .trees import flatten
 
 __all__ = [
     *("mse", "half_mse", "mae", "huber"),
@@ -174,7 +174,7 @@ def _error(prediction: Any, target: Any) -> Any:
 
 def _same_shape(prediction: Any, target: Any) -> tuple[Any, Any]:
     if type(prediction) is Tensor is type(target):  # the usual case, with nothing to convert
-        a, b = prediction._value, target._value
+        a, b = prediction._node.data, target._node.data
         if a.shape == b.shape and a.dtype.char == "d":
             return prediction, target
     prediction = as_floats(prediction)  # small or unsigned integers would wrap around

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .compiler.blocks import in_parallel
-from .engine.arrays import is_finite
+from .ops.arrays import is_finite
 from .tables import Names, check_finite
 
 BLOCK = 100_000  # numbers at a time: they stay in cache, and a memory map is never copied whole

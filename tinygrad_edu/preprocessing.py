@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .engine import ops
-from .engine.operators import Operators
+from . import ops
 from .moments import moments
 from .options import check_count, check_number
 from .tables import as_array, as_fitted_table, as_table, check_finite, check_same_order
+from .tensor.operators import Operators
 
 __all__ = ["Standardizer", "standardize", "polynomial_features", "train_test_split"]
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .engine.arrays import is_finite
-from .engine.tensor import Tensor
+from .ops.arrays import is_finite
+from .tensor.tensor import Tensor
 
 Names = list[Any] | None
 

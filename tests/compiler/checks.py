@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 import tinygrad_edu as tg
-from tinygrad_edu.engine.trees import flatten, leaf_paths
+from tinygrad_edu.trees import flatten, leaf_paths
 
 seeds = st.integers(0, 2**32 - 1)
 dtypes = st.sampled_from([np.float64, np.float32])

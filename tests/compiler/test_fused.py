@@ -16,7 +16,7 @@ from hypothesis.extra import numpy as hnp
 from op_cases import CASES
 
 import tinygrad_edu as tg
-from tinygrad_edu.engine.trees import flatten
+from tinygrad_edu.trees import flatten
 
 pytest.importorskip("numba")
 

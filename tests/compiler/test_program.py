@@ -13,7 +13,7 @@ from compiler.checks import assert_agree, compiled_and_pasted
 import tinygrad_edu as tg
 from tinygrad_edu.compiler.graph import trace
 from tinygrad_edu.compiler.rewrites import REWRITES
-from tinygrad_edu.engine.trees import flatten
+from tinygrad_edu.trees import flatten
 
 
 @pytest.mark.parametrize("shape", [(), (1,), (4,), (3, 1), (0,)])

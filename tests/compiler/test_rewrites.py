@@ -14,7 +14,7 @@ from tinygrad_edu.compiler import rewrites
 from tinygrad_edu.compiler.graph import trace
 from tinygrad_edu.compiler.rewrites import REWRITES
 from tinygrad_edu.compiler.running import numpy_function
-from tinygrad_edu.engine.mode import switched
+from tinygrad_edu.tensor.mode import switched
 
 
 def in_gradient(f):

@@ -13,7 +13,7 @@ from tinygrad_edu.compiler.graph import trace
 from tinygrad_edu.compiler.rewrites import REWRITES
 from tinygrad_edu.compiler.rows import split_rows
 from tinygrad_edu.compiler.running import numpy_function
-from tinygrad_edu.engine.trees import flatten, tree_map
+from tinygrad_edu.trees import flatten, tree_map
 
 COLUMNS, CLASSES, HIDDEN = 5, 3, 4
 

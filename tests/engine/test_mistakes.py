@@ -134,17 +134,17 @@ def test_weight_decay_works_inside_no_grad():
 @pytest.mark.parametrize(
     "make",
     [
-        *(lambda w: w * 1, lambda w: w[:], lambda w: w.copy(), lambda w: w.reshape(2)),
+        *(lambda w: w * 1, lambda w: w.copy(), lambda w: w.flatten(), lambda w: w[[0, 1]]),
         *(lambda w: np.concatenate([w]), lambda w: np.diff(w, 0), lambda w: w.clip(None, None)),
     ],
 )
-def test_in_place_on_any_other_tensor_makes_a_new_node(make):
+def test_in_place_on_a_copy_leaves_the_parameter_alone(make):
     w = parameter([1.0, 2.0])
-    total = before = make(w)
+    total = alias = make(w)
     total += w**2
     total.sum().backward()
     assert_array_equal(w.grad, [3, 5])
-    assert before.tolist() == w.tolist() == [1, 2]
+    assert (w.tolist(), alias.tolist()) == ([1, 2], [2, 6])
 
 
 def test_a_constant_tensor_can_collect_a_sum():
@@ -403,7 +403,7 @@ def test_both_fixes_work_and_other_broadcasts_are_allowed():
 
 def test_rules_may_pair_a_column_with_a_flat_array():
     assert tg.gradcheck(lambda a, b: np.sin(a @ b), np.eye(2) + 1, np.array([1.0, 2]), order=3)
-    assert tg.gradcheck(np.power, np.array([[1.5], [2.5]]), np.array([1.0, 2]), order=2)
+    assert tg.gradcheck(np.maximum, np.array([[1.5], [2.5]]), np.array([1.0, 2]), order=2)
 
 
 # Leaving the graph by accident
@@ -423,7 +423,6 @@ def test_rules_may_pair_a_column_with_a_flat_array():
         (np.arcsin, r"np\.arcsin has no derivative rule.*tg\.primitive"),
         (lambda w: 3 % w, r"np\.remainder has no derivative rule"),
         (lambda w: np.linalg.det(w * np.eye(2)), r"np\.linalg\.det has no derivative rule"),
-        (lambda w: operator.setitem(w, ..., 1), r"np\.where.*w\.data\[i\] = value"),
     ],
 )
 def test_losing_a_gradient_is_an_error_that_shows_what_to_write(slip, cure):

@@ -10,7 +10,7 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu.compiler.stable import safe_spellings
-from tinygrad_edu.engine.mode import Mode, current_mode, switched
+from tinygrad_edu.tensor.mode import Mode, current_mode, switched
 
 
 @pytest.mark.parametrize("block", [tg.no_grad, safe_spellings, lambda: switched(in_rule=True)])

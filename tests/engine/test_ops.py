@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from op_cases import CASES, every_op
 
 import tinygrad_edu as tg
-from tinygrad_edu.engine import columns, many, transforms
+from tinygrad_edu.transforms import columns, derivatives, stacks
 
 SPELLED_OUT = {
     "astype": lambda x, dtype: x.astype(dtype),  # np.astype refuses single numbers in NumPy 2.0
@@ -109,14 +109,14 @@ def test_many_walks_in_one_equal_a_walk_for_each_output(name, data):
     f, args = data.draw(CASES[name])
     fan = lambda *args: np.ravel(f(*args))[:, None] * np.arange(1.0, 5.0)[None, :]
     jacobian = tg.jacobian(fan, tuple(range(len(args))))
-    with mock.patch.object(many, "MOST_NUMBERS", 0):
+    with mock.patch.object(stacks, "MOST_NUMBERS", 0):
         expected = jacobian(*args)
     for found, wanted in zip(jacobian(*args), expected):
         assert_allclose(found, wanted, rtol=1e-12, atol=1e-13, strict=True)
 
 
 @pytest.mark.parametrize("name", CASES)
-@pytest.mark.parametrize("most_numbers", [0, many.MOST_NUMBERS])
+@pytest.mark.parametrize("most_numbers", [0, stacks.MOST_NUMBERS])
 @given(data=st.data())
 def test_a_jacobian_by_columns_equals_one_by_rows(name, most_numbers, data):
     f, args = data.draw(CASES[name])
@@ -125,8 +125,8 @@ def test_a_jacobian_by_columns_equals_one_by_rows(name, most_numbers, data):
         expected = jacobian(*args)
     with (
         mock.patch.multiple(columns, FEWEST_OUTPUTS=0, OUTPUTS_PER_INPUT=0),
-        mock.patch.object(many, "MOST_NUMBERS", most_numbers),
-        mock.patch.object(transforms, "MOST_OUTPUTS", -1),  # so falling back to rows fails
+        mock.patch.object(stacks, "MOST_NUMBERS", most_numbers),
+        mock.patch.object(derivatives, "MOST_OUTPUTS", -1),  # so falling back to rows fails
     ):
         for found, wanted in zip(jacobian(*args), expected):
             assert_allclose(found, wanted, rtol=1e-12, atol=1e-13, strict=True)
@@ -135,11 +135,11 @@ def test_a_jacobian_by_columns_equals_one_by_rows(name, most_numbers, data):
 def test_a_hessian_takes_one_walk_for_a_stack_of_rows(monkeypatch):
     X, y = np.random.default_rng(0).normal(size=(9, 5)), np.arange(9) % 2
     loss = lambda w: tg.losses.cross_entropy(np.tanh(X @ w.reshape(5, 2)), y)
-    monkeypatch.setattr(many, "MOST_NUMBERS", 0)
+    monkeypatch.setattr(stacks, "MOST_NUMBERS", 0)
     expected = tg.hessian(loss)(np.ones(10))
-    monkeypatch.setattr(many, "MOST_NUMBERS", 4 * 18)
-    monkeypatch.setattr(many, "is_finite", checked := mock.Mock(return_value=True))
-    monkeypatch.setattr(many, "walk", walk := mock.Mock(wraps=many.walk))
+    monkeypatch.setattr(stacks, "MOST_NUMBERS", 4 * 18)
+    monkeypatch.setattr(stacks, "is_finite", checked := mock.Mock(return_value=True))
+    monkeypatch.setattr(stacks, "walk", walk := mock.Mock(wraps=stacks.walk))
     assert_allclose(tg.hessian(loss)(np.ones(10)), expected, atol=1e-15)
     assert walk.call_count == 3 and checked.called  # 4 + 4 + 2 rows, and nothing gave up
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import tinygrad_edu as tg
-from tinygrad_edu.engine.pytorch import INSTEAD
+from tinygrad_edu.tensor.pytorch import INSTEAD
 
 
 def zero_in_place(w):

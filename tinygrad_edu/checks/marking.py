@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.trees import flatten
+from ..trees import flatten
 from .comparison import FEW, Comparison
 from .mistakes import RTOL, explain_mistake, table
 from .point import Argnums, Point, join, plain

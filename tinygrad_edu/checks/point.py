@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.tensor import Tensor
-from ..engine.trees import flatten, leaf_paths
+from ..tensor.tensor import Tensor
+from ..trees import flatten, leaf_paths
 
 Argnums = int | Sequence[int]
 

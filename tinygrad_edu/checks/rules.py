@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.tensor import Tensor
-from ..engine.transforms import grad
-from ..engine.trees import flatten
 from ..errors import warn
+from ..tensor.tensor import Tensor
+from ..transforms.derivatives import grad
+from ..trees import flatten
 from .comparison import Comparison, signed_weights
 from .point import Argnums, Point, join, plain
 

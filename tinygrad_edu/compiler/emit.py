@@ -11,13 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import ops
-from ..engine.op import Op
-from ..engine.ops import indexing, logic, reductions, shapes
-from ..engine.ops.products import is_tall
-from ..engine.ops.selection import where_op
-from ..engine.trees import leaf_paths
+from .. import ops
 from ..errors import TraceError
+from ..ops import indexing, logic, reductions, shapes
+from ..ops.kinds import Op
+from ..ops.selection import where_op
+from ..trees import leaf_paths
 from .graph import Graph, Node
 
 # How tightly each of Python's operators binds. These ops print their own `form`.
@@ -47,6 +46,15 @@ LONGEST_INLINE = 48
 RESERVED = {"np", "len", "type", "dict", "tuple", "list"}
 
 Text = tuple[str, int]  # source code, and how tightly its outermost operator binds
+
+
+def is_tall(rows: int, columns: int) -> bool:
+    """Whether to store a product column by column.
+
+    NumPy is slow across short rows, and what follows a tall product (adding an intercept, a
+    softmax over a few classes) runs across them. Column by column, its inner loops are long.
+    """
+    return 1 < columns <= 16 and rows > 2 * columns
 
 
 def can_spell(op: Op) -> bool:

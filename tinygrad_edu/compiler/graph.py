@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.arrays import as_numbers
-from ..engine.dispatch import call_ufunc
-from ..engine.mode import current_mode, switched
-from ..engine.op import Op
-from ..engine.operators import Symbol
-from ..engine.ops.indexing import index_op, scatter_op
-from ..engine.ops.shapes import broadcast_op
-from ..engine.tensor import Tensor, node
-from ..engine.trees import flatten, tree_map
 from ..errors import TraceError
+from ..ops.arrays import as_numbers
+from ..ops.indexing import index_op, scatter_op
+from ..ops.kinds import Op
+from ..ops.shapes import broadcast_op
+from ..tensor.dispatch import call_ufunc
+from ..tensor.mode import current_mode, switched
+from ..tensor.operators import Symbol
+from ..tensor.tensor import Tensor, untracked
+from ..trees import flatten, tree_map
 from .shapes import infer, refuse
 
 Rewrite = Callable[["Node"], Any]
@@ -52,10 +52,6 @@ class Node(Symbol):
         self.time = next(_clock)
         self.backward = current_mode().in_rule
         self.gradient_of = None
-
-    @property
-    def _value(self) -> Node:
-        return self
 
     @property
     def ndim(self) -> int:
@@ -210,11 +206,11 @@ class Recorder:
         return alike[-1]
 
     def input(self, example: Any) -> Any:
-        """A Symbol that stands for `example`, inside a Tensor if the example is one."""
+        """A Symbol that stands for `example`, inside a Tensor so that it can be written to."""
         value = example._now() if isinstance(example, Tensor) else as_numbers(example)
         symbol = Node(None, (), value.shape, value.dtype)
         self.examples[symbol] = value
-        return node(symbol) if isinstance(example, Tensor) else symbol
+        return untracked(symbol)
 
     def example(self, wanted: Node) -> Any:
         """The value of a Node at the example inputs."""
@@ -239,9 +235,9 @@ class Recorder:
 def trace(f: Callable[..., Any], examples: Sequence[Any], rewrites: Sequence[Rewrite]) -> Graph:
     """Record `f` for arguments with the shapes and dtypes of `examples`."""
     recorder = Recorder(rewrites)
-    with switched(tracer=recorder, recording=True):
+    with switched(tracer=recorder, recording=True, differentiating=True):
         arguments = tree_map(recorder.input, tuple(examples))
-        symbols = tree_map(lambda x: x._value, arguments)  # before `f` can change a list or dict
+        symbols = tree_map(lambda x: x._now(), arguments)  # before `f` can change a list or dict
         result = tree_map(recorder.output, f(*arguments))
     if recorder.refusals:  # `f` caught one, and so took a path that real numbers would not
         raise recorder.refusals[0]

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.arrays import as_numbers
-from ..engine.mode import current_mode
-from ..engine.operators import Operators
-from ..engine.trees import flatten, tree_map
 from ..errors import ShapeError, TraceError
+from ..ops.arrays import as_numbers
+from ..tensor.mode import current_mode
+from ..tensor.operators import Operators
+from ..trees import flatten, tree_map
 from .backends import check_backend, tuned_function
 from .emit import Writer, indented, literal_key, structure
 from .graph import Graph, Node, trace
@@ -133,7 +133,7 @@ def _conform(name: str, expected: Node, given: Any) -> Any:
     if type(given) is float and dtype.kind == "f" and not expected.shape:
         return dtype.type(given)
     if isinstance(given, Operators) and (
-        type(given._value) is Node or (given._tracked and current_mode().recording)
+        type(given._now()) is Node or (given.requires_grad and current_mode().recording)
     ):
         raise TraceError(
             "a Program runs on plain numbers, so it cannot be differentiated or traced: call the "

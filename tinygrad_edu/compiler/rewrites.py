@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import ops
-from ..engine.dispatch import FUNCTIONS
-from ..engine.mode import current_mode
-from ..engine.ops.indexing import ARRAY, index_op, pick_op, place_op, scatter_op
-from ..engine.ops.logic import any_op
-from ..engine.ops.reductions import count, sum_op
-from ..engine.ops.selection import where_op
-from ..engine.ops.shapes import astype_op, broadcast_op, reshape_op, transpose_op, truncate_op
+from .. import ops
+from ..ops.indexing import ARRAY, index_op, pick_op, place_op, scatter_op
+from ..ops.logic import any_op
+from ..ops.reductions import count, sum_op
+from ..ops.selection import where_op
+from ..ops.shapes import astype_op, broadcast_op, reshape_op, transpose_op, truncate_op
+from ..tensor.dispatch import FUNCTIONS
+from ..tensor.mode import current_mode
 from .emit import can_spell, is_numpys_own
 from .graph import Node, Rewrite
 

@@ -15,11 +15,11 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any
 
-from ..engine import ops
-from ..engine.ops.indexing import ARRAY, index_op, pick_op, place_op, scatter_op
-from ..engine.ops.logic import any_op, argmax_op, argmin_op
-from ..engine.ops.reductions import cumsum_op, sum_op
-from ..engine.ops.shapes import broadcast_op, join_op, reshape_op, transpose_op
+from .. import ops
+from ..ops.indexing import ARRAY, index_op, pick_op, place_op, scatter_op
+from ..ops.logic import any_op, argmax_op, argmin_op
+from ..ops.reductions import cumsum_op, sum_op
+from ..ops.shapes import broadcast_op, join_op, reshape_op, transpose_op
 from .emit import is_numpys_own
 from .graph import Graph, Node, needed
 

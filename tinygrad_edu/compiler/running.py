@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import ops
-from ..engine.ops.reductions import sum_op
+from .. import ops
+from ..ops.reductions import sum_op
 from .emit import ATOM, BINDING, Text, Writer, indented
 from .graph import Graph, Node
 

@@ -6,11 +6,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..engine.mode import current_mode, switched
-from ..engine.op import Op
-from ..engine.operators import Symbol
-from ..engine.ops import indexing, logic, products, reductions, shapes
 from ..errors import TraceError
+from ..ops import indexing, logic, products, reductions, shapes
+from ..ops.kinds import Op
+from ..tensor.mode import current_mode, switched
+from ..tensor.operators import Symbol
 
 # Their results' axes are axes of their inputs, so a long axis can be stood in for by a short one.
 KEEP_AXES = {products.matmul, indexing.pick_op, indexing.place_op, reductions.cumsum_op}

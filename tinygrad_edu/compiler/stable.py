@@ -12,19 +12,19 @@ from typing import Any
 
 import numpy as np
 
-from ..engine import ops
-from ..engine.arrays import as_floats, as_numbers
-from ..engine.careful import operands
-from ..engine.mode import current_mode, switched
-from ..engine.op import Op
-from ..engine.operators import Symbol
-from ..engine.ops.indexing import index_op, pick_op
-from ..engine.ops.log_domain import log_softmax_op, logsumexp_op, softmax_op
-from ..engine.ops.reductions import count, mean_op, mean_square, norm_op, sum_op
-from ..engine.ops.selection import at_least, where_op
-from ..engine.ops.shapes import reshape_op, transpose_op
-from ..engine.tensor import Tensor, node
-from ..engine.trees import flatten, tree_map
+from .. import ops
+from ..ops.arrays import as_floats, as_numbers
+from ..ops.indexing import index_op, pick_op
+from ..ops.kinds import Op
+from ..ops.log_domain import log_softmax_op, logsumexp_op, softmax_op
+from ..ops.reductions import count, mean_op, mean_square, norm_op, sum_op
+from ..ops.selection import at_least, where_op
+from ..ops.shapes import reshape_op, transpose_op
+from ..tensor.mode import current_mode, switched
+from ..tensor.node import Node
+from ..tensor.operators import Symbol
+from ..tensor.tensor import Tensor, untracked, wrap
+from ..trees import flatten, tree_map
 from .graph import is_read_only_file
 
 VIEWS = (index_op, pick_op, reshape_op, transpose_op)
@@ -83,7 +83,7 @@ def _kind(x: Any) -> str:
 def _with_history(x: Any) -> Tensor:
     if isinstance(x, Tensor):
         return x
-    return node(as_numbers(x)) if isinstance(x, Symbol) or is_read_only_file(x) else Tensor(x)
+    return untracked(as_numbers(x)) if isinstance(x, Symbol) or is_read_only_file(x) else Tensor(x)
 
 
 def _bare(x: Any) -> Any:
@@ -100,15 +100,21 @@ def _rewrite(op: Op, inputs: tuple[Any, ...]) -> Any:
 # Looking back.
 
 
+def operands(x: Tensor) -> list[Any]:
+    return [wrap(given) if type(given) is Node else given for given in x._node.inputs]
+
+
 def made_by(x: Any, *wanted: Op) -> list[Any] | None:
     """The inputs of `x`, if one of the `wanted` ops made it."""
-    if type(x) is not Tensor or x._op not in wanted:
+    if type(x) is not Tensor or x._current().op not in wanted:
         return None
-    if not x._tracked and any(getattr(given, "_tracked", False) for given in x._inputs):
+    if not x.requires_grad and any(
+        getattr(given, "requires_grad", False) for given in x._node.inputs
+    ):
         if current_mode().recording:
             return None  # made under no_grad: going around it would let a gradient through
     found = operands(x)
-    if x._op in (
+    if x._current().op in (
         ops.exp,
         ops.sigmoid,
     ):  # their input gets negated, which whole numbers may not bear
@@ -117,7 +123,7 @@ def made_by(x: Any, *wanted: Op) -> list[Any] | None:
 
 
 def _number(x: Any) -> float | None:
-    if type(x) is Tensor and not x._tracked and x._op is None:
+    if type(x) is Tensor and not x.requires_grad and x._current().op is None:
         x = x._now()
     is_number = isinstance(x, int | float | np.number) or (type(x) is np.ndarray and not x.ndim)
     return float(x) if is_number else None
@@ -125,12 +131,12 @@ def _number(x: Any) -> float | None:
 
 def _same(a: Any, b: Any, depth: int = DEEPEST) -> bool:
     """Whether two values are one formula, perhaps written out twice."""
-    if a is b:
+    if a is b or (type(a) is type(b) is Tensor and a._current() is b._current()):
         return True
     if type(a) is Tensor:
         # A `positive` node marks what is being differentiated: it equals nothing but itself.
-        first, second = made_by(a, a._op), made_by(b, a._op)  # type: ignore[arg-type]
-        if not (first and second and depth) or a._op is ops.positive:
+        first, second = made_by(a, a._current().op), made_by(b, a._current().op)
+        if not (first and second and depth) or a._current().op is ops.positive:
             return False
         return len(first) == len(second) and all(
             map(_same, first, second, [depth - 1] * len(first))
@@ -144,7 +150,7 @@ def _through_views(x: Any, change: Callable[[Any], Any], depth: int = DEEPEST) -
     """`change(x)`, where `x` may be a reshaped or indexed part of what `change` knows."""
     if depth and (inner := made_by(x, *VIEWS)):
         changed = _through_views(inner[0], change, depth - 1)
-        return None if changed is None else x._op(changed, *inner[1:])
+        return None if changed is None else x._current().op(changed, *inner[1:])
     return change(x)
 
 
@@ -187,7 +193,7 @@ def _log_of_exps(x: Any, depth: int = DEEPEST) -> Any:
         terms, axis, keepdims = inner
         if terms.size and (logs := deeper(terms)) is not None:
             total = logsumexp_op(logs, axis, keepdims)
-            return total if x._op is sum_op else total - math.log(count(terms, axis))
+            return total if x._current().op is sum_op else total - math.log(count(terms, axis))
     if pair := made_by(x, ops.add):
         logs = [math.log(part) if (_number(part) or 0) > 0 else deeper(part) for part in pair]
         if all(log is not None for log in logs) and Tensor in map(type, logs):
@@ -211,7 +217,7 @@ def _log(x: Any) -> Any:
         return None if any(log is None for log in logs) else where_op(inner[0], *logs)
     safe = _through_views(x, _log_of_probability)
     # log(exp(w)) must not be the parameter itself, which a later += would update.
-    return +safe if safe is not None and safe._op is None else safe
+    return +safe if safe is not None and safe._current().op is None else safe
 
 
 def _log_to_base(base: float) -> Callable[[Any], Any]:
@@ -265,7 +271,9 @@ def _softmax(z: Any, bottom: Any) -> Any:
 
 
 def _only_adds_axes(view: Tensor, inner: list[Any]) -> bool:
-    return view._op is reshape_op or all(part in (None, ..., slice(None)) for part in inner[1])
+    return view._current().op is reshape_op or all(
+        part in (None, ..., slice(None)) for part in inner[1]
+    )
 
 
 def _multiply(a: Any, b: Any) -> Any:
@@ -296,7 +304,7 @@ def _squared(x: Any) -> Any:
 def _sqrt(x: Any) -> Any:
     if (inner := made_by(x, sum_op, mean_op)) and (r := _squared(inner[0])) is not None:
         length = norm_op(as_floats(r), *inner[1:])
-        return length if x._op is sum_op else length / math.sqrt(count(r, inner[1]))
+        return length if x._current().op is sum_op else length / math.sqrt(count(r, inner[1]))
     # One norm of all the roots: a norm of norms would have a kink wherever one of those is 0.
     return None if (roots := _roots(x)) is None else ops.norm(roots, axis=0)
 
@@ -320,7 +328,7 @@ def _roots(x: Any, depth: int = DEEPEST) -> Any:
         summed = [1 + a for a in (range(terms.ndim) if axis is None else axis)]
         roots = ops.moveaxis(roots, summed, range(len(summed)))
         roots = roots.reshape(count(terms, axis) * roots.shape[len(summed)], *x.shape)
-        return roots if x._op is sum_op else roots / math.sqrt(count(terms, axis))
+        return roots if x._current().op is sum_op else roots / math.sqrt(count(terms, axis))
     parts = []
     for term in made_by(x, ops.add) or []:
         if _number(term) == 0:  # where Python's `sum` starts
@@ -346,7 +354,7 @@ def _power(x: Any, exponent: Any) -> Any:
 
 def _terms(x: Any, sign: int, depth: int) -> list[tuple[int, Any]]:
     if depth and (pair := made_by(x, ops.add, ops.subtract)):
-        second = sign if x._op is ops.add else -sign
+        second = sign if x._current().op is ops.add else -sign
         return _terms(pair[0], sign, depth - 1) + _terms(pair[1], second, depth - 1)
     if depth and (inner := made_by(x, ops.negative)):
         return _terms(inner[0], -sign, depth - 1)
@@ -364,7 +372,7 @@ def _relu_of(x: Any) -> Any:
 
 def _join_softplus(terms: list[tuple[int, Any]]) -> Any:
     for i, (sign, term) in enumerate(terms):
-        if type(term) is not Tensor or term._op is not ops.softplus:
+        if type(term) is not Tensor or term._current().op is not ops.softplus:
             continue
         inner: Any = [term]
         for op in (ops.softplus, ops.negative, ops.abs):

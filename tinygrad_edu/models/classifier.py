@@ -5,11 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .. import metrics
-from ..engine import ops
-from ..engine.operators import Operators
+from .. import metrics, ops
 from ..moments import row_blocks
 from ..tables import Names, as_labels, check_lengths
+from ..tensor.operators import Operators
 from .model import Model, Params, built_in
 from .task import Rows
 

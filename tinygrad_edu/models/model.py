@@ -7,9 +7,8 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 
 from .. import losses, metrics
-from ..engine.arrays import is_finite
-from ..engine.operators import Operators
 from ..moments import Moments, row_blocks
+from ..ops.arrays import is_finite
 from ..preprocessing import polynomial_features
 from ..tables import (
     Names,
@@ -21,6 +20,7 @@ from ..tables import (
     check_same_order,
     is_on_disk,
 )
+from ..tensor.operators import Operators
 from ..training.descent import Memory
 from ..training.history import Result
 from . import fitting, powers, saving, summary

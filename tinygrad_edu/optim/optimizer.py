@@ -6,10 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..engine.tensor import Tensor
-from ..engine.trees import flatten
-from ..engine.updates import assign
 from ..options import check_number
+from ..tensor.tensor import Tensor
+from ..trees import flatten
 
 State = tuple[Any, ...]
 
@@ -86,7 +85,7 @@ class Optimizer:
         for i in fresh or ready:
             w, (t, state) = self.params[i], self._progress[i]
             value, state = self.update(w._now(), w.grad, state, lr, t + 1)
-            assign(w, value, is_step=not fresh)  # only an old gradient needs counting
+            w._assign(value, is_step=not fresh)  # only an old gradient needs counting
             self._progress[i] = t + 1, tuple(np.array(part) for part in state)
             self._applied[i] = w.grad
         self.steps += 1
@@ -108,12 +107,12 @@ class Optimizer:
 def _parameters(params: Any, name: str) -> list[Tensor]:
     is_generator = hasattr(params, "__iter__") and not isinstance(params, Tensor | dict)
     found = flatten(list(params) if is_generator else params)[0]
-    if any(type(w) is Tensor and w._tracked and w._op is not None for w in found):
+    if any(type(w) is Tensor and w._is_computed() for w in found):
         raise TypeError(
             f"{name} cannot update a Tensor that was computed from another. Scale or reshape the "
             "array before you make the parameter: tg.Tensor(a * 0.01, requires_grad=True)"
         )
-    if not found or not all(type(w) is Tensor and w._tracked for w in found):
+    if not found or not all(type(w) is Tensor and w.requires_grad for w in found):
         raise TypeError(
             f"{name}'s first argument is its parameters, made with tg.Tensor(..., "
             f"requires_grad=True). The rest are keywords: {name}([w, b], lr=0.1) or {name}(lr=0.1)"

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.mode import no_grad
-from ..engine.tensor import Tensor
-from ..engine.transforms import single_number
+from ..tensor.mode import no_grad
+from ..tensor.tensor import Tensor
+from ..transforms.call import single_number
 from .canvas import Range, as_range
 
 Loss = Callable[..., Any]

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.mode import switched
-from ..engine.transforms import value_and_grad
+from ..tensor.mode import switched
+from ..transforms.derivatives import value_and_grad
 from .canvas import Axes, Range, as_range, axes, ink, legend, library, within
 from .grids import Loss, fine_grid, grid, height_of
 

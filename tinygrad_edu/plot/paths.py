@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.tensor import Tensor
-from ..engine.trees import flatten, leaf_paths, tree_map
+from ..tensor.tensor import Tensor
 from ..training.history import Result
+from ..trees import flatten, leaf_paths, tree_map
 from .canvas import Range, around, as_range, axes, ink, legend, library, line_style, panels, text
 from .grids import Loss, fine_grid, grid, height_of, values
 from .inputs import is_several, labelled, own_run, plain

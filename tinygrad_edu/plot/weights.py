@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.transforms import grad
 from ..models import Model
 from ..preprocessing import polynomial_features, polynomial_names
 from ..tables import as_column, as_table
+from ..transforms.derivatives import grad
 from .canvas import Axes, axes, ink, legend, library, line_style, panels, text
 from .inputs import column_names
 

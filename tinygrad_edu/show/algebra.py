@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import ops
 from ..compiler import rewrites
 from ..compiler.graph import Graph, Node
-from ..engine import ops
-from ..engine.op import Op
-from ..engine.ops.indexing import index_op, place_op, scatter_op
-from ..engine.ops.log_domain import log_softmax_op, softmax_op
-from ..engine.ops.reductions import count, mean_op, mean_square, sum_op
-from ..engine.ops.selection import where_op
-from ..engine.ops.shapes import astype_op, broadcast_op, join_op, reshape_op, transpose_op
+from ..ops.indexing import index_op, place_op, scatter_op
+from ..ops.kinds import Op
+from ..ops.log_domain import log_softmax_op, softmax_op
+from ..ops.reductions import count, mean_op, mean_square, sum_op
+from ..ops.selection import where_op
+from ..ops.shapes import astype_op, broadcast_op, join_op, reshape_op, transpose_op
 from .names import SMALL
 from .notation import Term, array_op
 

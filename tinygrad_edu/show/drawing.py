@@ -102,7 +102,7 @@ def _layout(working: Working) -> tuple[list[tuple[str, list[str]]], list[tuple[i
     """Each box's kind and lines, and the arrows between boxes by their numbers."""
     boxes: list[tuple[str, list[str]]] = []
     place = {}
-    for key, value in [*working.given.items(), *[(node, node._value) for node in working.steps]]:
+    for key, value in [*working.given.items(), *[(node, node.data) for node in working.steps]]:
         title, kind = working.name[key], "parameter" if key in working.gradients else "data"
         if key not in working.given:
             title += f" = {working.expression(key)}"
@@ -114,7 +114,7 @@ def _layout(working: Working) -> tuple[list[tuple[str, list[str]]], list[tuple[i
 
     gap = len(boxes)  # one box stands for all the steps that are not shown
     boxes += [("gap", [f"{len(working.hidden):,} more steps"])] if working.hidden else []
-    used = {parent for node in working.hidden for _, parent in node._parents}
+    used = {parent for node in working.hidden for parent in node.parents.values()}
     arrows = [(number, gap) for key, number in place.items() if key in used]
     for node, keys in working.operands.items():
         arrows += [(place.get(key, gap), place[node]) for key in keys if key is not None]

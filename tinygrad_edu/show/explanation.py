@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from .. import ops
 from ..compiler.rewrites import made_by
-from ..engine import ops
-from ..engine.backward import unbroadcast
-from ..engine.mode import current_mode, switched
-from ..engine.ops.indexing import index_op
-from ..engine.ops.shapes import broadcast_op
+from ..core import unbroadcast
+from ..ops.indexing import index_op
+from ..ops.shapes import broadcast_op
+from ..tensor.mode import current_mode, switched
 from .formulas import record, write_out
 from .names import printable, shown
 from .tables import Row, Table
@@ -71,7 +71,7 @@ def _forward(working: Working) -> Table:
     for number, node in enumerate(working.steps):
         if working.hidden and number == ENDS:
             rows.append((f"... {len(working.hidden):,} more steps",))
-        rows.append((working.name[node], "=", working.expression(node), "=", shown(node._value)))
+        rows.append((working.name[node], "=", working.expression(node), "=", shown(node.data)))
     return Table("Forward: the values", rows)
 
 
@@ -79,17 +79,17 @@ def _backward(working: Working) -> Table:
     rows: list[Row] = []
     shares = defaultdict(list)
     after_gap = working.steps[ENDS - 1] if working.hidden else None
-    last_link = {link.node._inputs[link.position]: link for link in working.links}
+    last_link = {link.node.inputs[link.position]: link for link in working.links}
     for link in working.links:
         if link.node is after_gap:
             rows.append((f"... {len(working.hidden):,} more steps",))
             after_gap = None
-        parent, share = link.node._inputs[link.position], link.share
+        parent, share = link.node.inputs[link.position], link.share
         name = working.name[parent]
         rows += _chain_rule(working, link, f"{working.name[link.node]} → {name}")
-        if share.shape != parent.shape:
+        if share.shape != parent.data.shape:
             remark = f"{name} was broadcast to shape {share.shape}, so sum over its copies"
-            share = unbroadcast(share, parent.shape)
+            share = unbroadcast(share, parent.data.shape)
             rows.append(("", remark, "=", shown(share)))
         shares[parent].append(share)
         if (uses := working.uses[parent]) > 1 and link is last_link[parent]:
@@ -111,9 +111,9 @@ def _chain_rule(working: Working, link: Link, step: str) -> list[Row]:
         remarks.append("the gradient turns NaN or infinite here")
 
     # Where the rule only multiplies, giving it ones leaves the local slope.
-    multiplies = node._op.elementwise or (node.size == 1 and node._op is not index_op)
+    multiplies = node.op.elementwise or (node.data.size == 1 and node.op is not index_op)
     if multiplies:
-        slope = node._op.rules[position](np.ones_like(g)[()], node._value, *node._values)
+        slope = node.op.rules[position](np.ones_like(g)[()], node.data, *node.values)
         dropped = np.isnan(g * slope) & (share == 0)
         multiplies = np.allclose(np.where(dropped, 0, g * slope), share, 1e-5, 0, equal_nan=True)
     if multiplies:
@@ -134,19 +134,19 @@ def _local_rule(working: Working, link: Link, g_name: str | None) -> tuple[str, 
     The second result says whether that is a single number, the same for every element.
     """
     node, keys = link.node, working.operands[link.node]
-    named = {key: value for key, value in zip(keys, node._values) if key is not None}
+    named = {key: value for key, value in zip(keys, node.values) if key is not None}
 
     def rule(g: Any, out: Any, *symbols: Any) -> Any:
         symbol = dict(zip(named, symbols))
-        inputs = [value if key is None else symbol[key] for key, value in zip(keys, node._values)]
+        inputs = [value if key is None else symbol[key] for key, value in zip(keys, node.values)]
         with switched(in_rule=True, rewrite=_keep_in_view):
             g = g if g_name else current_mode().tracer.constant(np.ones_like(link.g))
-            return node._op.rules[link.position](g, out, *inputs)
+            return node.op.rules[link.position](g, out, *inputs)
 
     try:
-        graph = record(rule, [link.g, node._value, *named.values()])
+        graph = record(rule, [link.g, node.data, *named.values()])
     except Exception:  # a user's rule may do anything, and its numbers are still worth showing
-        return f"the rule of {printable(node._op.name)}", False
+        return f"the rule of {printable(node.op.name)}", False
     wishes = [g_name or "(incoming)", working.name[node], *[working.name[key] for key in named]]
     lines = write_out(graph, wishes, {}).text.split("\n")
     is_single = made_by(graph.result, broadcast_op) and not graph.result.inputs[0].ndim

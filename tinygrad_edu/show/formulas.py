@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from .. import ops
 from ..compiler import rewrites
 from ..compiler.graph import Graph, Node, same_values, trace
-from ..engine import ops
-from ..engine.ops.indexing import place_op
-from ..engine.ops.log_domain import mirror_op
-from ..engine.ops.reductions import count, mean_op, mean_square
-from ..engine.tensor import Tensor
-from ..engine.trees import flatten, leaf_paths, tree_map
+from ..ops.indexing import place_op
+from ..ops.log_domain import mirror_op
+from ..ops.reductions import count, mean_op, mean_square
+from ..tensor.tensor import Tensor
+from ..trees import flatten, leaf_paths, tree_map
 from .algebra import EXACT, Algebra, count_op
 from .names import SMALL, Names, printable, shown
 from .notation import Latex, Plain, Term, array_op

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .. import ops
 from ..compiler import emit
-from ..engine import ops
-from ..engine.op import Op
-from ..engine.ops import indexing, log_domain, logic, reductions, shapes
+from ..ops import indexing, log_domain, logic, reductions, shapes
+from ..ops.kinds import Op
 from .names import printable, shown
 
 
@@ -139,7 +139,7 @@ def _axis_keywords(term: Term) -> str:
     ndim = len(getattr(term.inputs[0], "shape", ()))
     axis, keepdims = (*term.inputs[len(term.op.rules) :], False)[:2]
     axis = axis[0] if isinstance(axis, tuple) and len(axis) == 1 else axis
-    usual = {log_domain.softmax_op: ndim - 1, log_domain.log_softmax_op: ndim - 1}
+    usual: dict[Op, int] = {log_domain.softmax_op: ndim - 1, log_domain.log_softmax_op: ndim - 1}
     is_usual = axis == {**usual, shapes.join_op: 0}.get(term.op) or (ndim == 1 and axis != ())
     return ("" if is_usual else f", axis={axis}") + (", keepdims=True" if keepdims else "")
 
@@ -158,7 +158,7 @@ GREEK = "alpha beta gamma delta epsilon eta theta lambda mu nu pi rho sigma tau 
 ESCAPES = {c: "\\" + c for c in "$%#_{} "} | {c: f"{{{c}}}" for c in "<>=-'"}
 ESCAPES |= {"\\": r"\backslash ", "^": r"{\wedge}", "~": r"{\sim}", "&": r"\text{\&}"}
 ESCAPES |= {c: rf"\text{{{c}}}" for c in '"`'}
-SIGNS = {ops.less_equal: r"\leq", ops.greater_equal: r"\geq", ops.not_equal: r"\neq"}
+SIGNS: dict[Op, str] = {ops.less_equal: r"\leq", ops.greater_equal: r"\geq", ops.not_equal: r"\neq"}
 SIGNS |= {ops.less: "<", ops.greater: ">", ops.equal: "=", ops.add: "+", ops.subtract: "-"}
 SIGNS |= {ops.matmul: r"\cdot"}
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from ..checks import check_gradient
 from ..checks.point import Point
 from ..checks.rules import check_rules
-from ..engine.tensor import Tensor
 from ..options import check_count
+from ..tensor.tensor import Tensor
 from ..training.minimize import minimize
 from .strategies import Arrays, Bowl, Graph, bowls, graphs, points
 

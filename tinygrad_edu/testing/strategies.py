@@ -10,7 +10,7 @@ from hypothesis import assume
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
-from ..engine.tensor import Tensor
+from ..tensor.tensor import Tensor
 
 Shape = tuple[int, ...]
 Arrays = tuple[np.ndarray, ...]

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.arrays import as_floats, as_numbers
-from ..engine.tensor import Tensor
-from ..engine.trees import flatten, leaf_paths, tree_map
+from ..ops.arrays import as_floats, as_numbers
+from ..tensor.tensor import Tensor
+from ..trees import flatten, leaf_paths, tree_map
 
 
 class Layout:

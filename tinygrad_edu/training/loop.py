@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.mode import switched
 from ..optim import SGD, Newton
 from ..optim.newton import is_textbook_newton
 from ..optim.problem import Point, SecondOrder
+from ..tensor.mode import switched
 from . import judge, verdict
 from .descent import Descent, Memory, Progress
 from .history import Log, Result, Snapshot

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.trees import flatten
 from ..errors import ConvergenceWarning, warn
+from ..trees import flatten
 from .history import Result
 from .layout import Layout
 from .loop import Run

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..compiler.stable import safe_spellings
-from ..engine.arrays import as_numbers, is_finite
-from ..engine.mode import no_grad, switched
-from ..engine.operators import Symbol
-from ..engine.tensor import Tensor, node
-from ..engine.transforms import LARGEST_JACOBIAN, Call, hessian, hvp, single_number
+from ..ops.arrays import as_numbers, is_finite
 from ..optim.problem import Point
 from ..optim.sparse import proximal_residual
+from ..tensor.mode import no_grad, switched
+from ..tensor.operators import Symbol
+from ..tensor.tensor import Tensor, untracked
+from ..transforms.derivatives import LARGEST_JACOBIAN, Call, hessian, hvp, single_number
 from .layout import Layout
 from .staging import Staged, Stager
 
@@ -48,10 +48,10 @@ class Objective:
         """The user's loss. Data goes in as Tensors, which need no protective copies."""
         params = self.layout.rebuild(parts)
         if self.is_safe:
-            return self.user_loss(params, *map(node, rows))
+            return self.user_loss(params, *map(untracked, rows))
         # Small integers wrap around: in int16, a height of 182 squared is negative.
         is_narrow = lambda x: x.dtype.kind in "iu" and x.dtype.itemsize < 8
-        data = [node(x.astype(np.int64) if is_narrow(x) else x) for x in rows]
+        data = [untracked(x.astype(np.int64) if is_narrow(x) else x) for x in rows]
         with safe_spellings():
             return self.user_loss(params, *data)
 
@@ -172,7 +172,7 @@ class Objective:
 
     @no_grad()
     def _flat_value(self, w: Any, *rows: Any) -> tuple[Any]:
-        return (self._flat_loss(node(w), *rows)._now(),)
+        return (self._flat_loss(untracked(w), *rows)._now(),)
 
     @no_grad()
     def _flat_hvp(self, w: Any, v: Any, *rows: Any) -> tuple[Any]:

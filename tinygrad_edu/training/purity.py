@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.op import Op
+from ..ops.kinds import Op
 
 MOST_OBJECTS = 2_000  # with more to read than this, assume the worst
 PURE_PACKAGES = {"tinygrad_edu", "numpy", "math", "builtins", "operator", "_operator", "itertools"}

@@ -4,15 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from ...engine import ops
-from ...engine.op import Op
-from ...engine.ops import logic, shapes
-from ...engine.ops.selection import where_op
+from ... import ops
+from ...ops import logic, shapes
+from ...ops.kinds import Op
+from ...ops.selection import where_op
 from .values import Unsupported, Value, formula, literal
 
 BOOLEAN = np.dtype(bool)
 OPERATORS = [ops.add, ops.subtract, ops.multiply, ops.divide, ops.negative]
-UFUNCS = {op: getattr(np, op.name) for op in [*OPERATORS, ops.bitwise_and, ops.bitwise_or]}
+UFUNCS: dict[Op, Any] = {
+    op: getattr(np, op.name) for op in [*OPERATORS, ops.bitwise_and, ops.bitwise_or]
+}
 
 SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "equal": "=="}
 SIGNS |= {"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="}

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ...engine import ops
-from ...engine.ops import indexing, logic, reductions, shapes
+from ... import ops
+from ...ops import indexing, logic, reductions, shapes
 from ..emit import can_spell
 from ..graph import Graph, Node, needed
 from ..rows import RowSplit, split_rows

@@ -1,0 +1,21 @@
+"""Every op, under NumPy's name and with NumPy's meaning.
+
+`tg.exp(t)`, `t.exp()` and `np.exp(t)` are the same op. On bare arrays, an op gives a bare array.
+
+>>> t = tg.Tensor(0.0)
+>>> tg.exp(t), t.exp(), np.exp(t)
+(Tensor(1.), Tensor(1.), Tensor(1.))
+"""
+
+# ruff: noqa: F403
+from .elementwise import *
+from .indexing import *
+from .log_domain import *
+from .logic import *
+from .names import PUBLIC
+from .products import *
+from .reductions import *
+from .selection import *
+from .shapes import *
+
+__all__ = sorted(PUBLIC)

@@ -1,0 +1,132 @@
+"""What ops act on, and turning what users hold into that."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core import Array
+
+# Values that cannot change after we read them, and that NumPy takes as they are.
+PLAIN = frozenset({float, int, bool, np.float64, np.float32})
+
+Step = Callable[[Array], Array]  # picks or rearranges the elements of any array of one shape
+
+
+class Operand:
+    """Something that stands in for an array: a Tensor, or one of the compiler's Symbols."""
+
+    __slots__ = ()
+
+    def _apply(self, op: Any, inputs: Sequence[Array]) -> Array:
+        """Run `op` on `inputs`, of which this is one."""
+        raise NotImplementedError
+
+    def _numbers(self) -> Array:
+        """The values alone, unless that would lose a gradient."""
+        raise NotImplementedError
+
+    def _select(self, step: Step, is_view: bool | None) -> Array:
+        """`step(self)`. None says that NumPy gives a view or a copy, as its memory allows."""
+        return step(self)
+
+
+class DotArray(np.ndarray):
+    """A NumPy array on which `X.dot(w)` works for a Tensor `w`, as `np.dot(X, w)` does on any."""
+
+    def dot(self, b: Array, out: Array = None) -> Array:
+        return np.dot(self, b, out)
+
+    def __array_function__(self, *call: Any) -> Array:
+        return with_dot(super().__array_function__(*call))
+
+    def __array_wrap__(self, result: Array, context: Any = None, is_number: bool = False) -> Array:
+        return result[()] if is_number else with_dot(result)
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return np.asarray(self).__reduce_ex__(protocol)  # so that it opens without this library
+
+
+def with_dot(x: Any) -> Any:
+    """An array as a DotArray on the same memory, and anything else as it is."""
+    return x.view(DotArray) if type(x) is np.ndarray else x
+
+
+def select(x: Array, step: Step, is_view: bool | None = True) -> Array:
+    """`step(x)`. If it `is_view`, a write to either of the two shows in the other."""
+    return x._select(step, is_view) if isinstance(x, Operand) else step(x)
+
+
+def holds_operands(data: Any) -> bool:
+    """Whether `data` is a Tensor, or has one somewhere in its lists."""
+    if not isinstance(data, list | tuple):
+        return isinstance(data, Operand)
+    return not PLAIN.issuperset(map(type, data)) and any(map(holds_operands, data))
+
+
+def arraylike(x: Any) -> Array:
+    """`x` as something with a shape and NumPy's methods."""
+    if type(x) is np.ndarray or isinstance(x, Operand):
+        return x
+    return as_operand(x)
+
+
+def as_operand(data: Any) -> Array:
+    """`as_numbers`, except that a list of Tensors is stacked, which keeps their gradients."""
+    if isinstance(data, np.matrix):
+        raise TypeError(
+            "np.matrix gives * and ** other meanings than arrays and Tensors do: convert it "
+            "with np.asarray(M), and write @ for each matrix product"
+        )
+    if holds_operands(data):
+        return np.stack([arraylike(part) for part in data])
+    return with_dot(as_numbers(data)) if type(data) is DotArray else as_numbers(data)
+
+
+def as_numbers(data: Any, copy: bool = False) -> Array:
+    """`data` as an array of booleans, integers, float32 or float64. Anything else is refused."""
+    if isinstance(data, Operand):
+        return data._numbers()
+    if isinstance(data, np.ndarray) and hasattr(data, "mask"):
+        raise TypeError("a masked array would lose its mask here: pass array.filled(value)")
+    array = np.array(data) if copy else np.asarray(data)
+    kind = array.dtype.kind
+    if kind == "O" and hasattr(data, "to_numpy"):  # a frame with nullable or mixed columns
+        if all(isinstance(x, (int, float, np.number, np.bool_)) for x in array.flat):
+            return array.astype(np.float64)
+    if kind not in "biuf":
+        what = {"c": "complex numbers", "U": "text", "S": "text"}.get(kind, "other objects")
+        cure = (
+            "keep the real and imaginary parts in two arrays"
+            if kind == "c"
+            else "encode text, fill missing values, then convert with .astype(float)"
+        )
+        raise TypeError(f"expected real numbers, but got {what} (dtype {array.dtype}): {cure}")
+    if kind == "f" and array.dtype not in (np.float64, np.float32):
+        return array.astype(np.float32 if array.itemsize <= 4 else np.float64)
+    return array
+
+
+def as_floats(x: Any) -> Array:
+    """`x` as float32 or float64. float16 is widened, since it overflows at exp(12) and 256**2."""
+    x = arraylike(x)
+    code = x.dtype.char
+    return x if code in "df" else x.astype(np.float32 if code == "e" else np.float64)
+
+
+def is_finite(x: Array) -> bool:
+    """Whether `x` has no NaN or infinity."""
+    if not x.ndim:
+        return math.isfinite(x)
+    return b"\0" not in np.isfinite(x).tobytes()  # several times quicker than .all() when small
+
+
+def summary(x: Array, most: int = 6) -> str:
+    """One short line that shows a number or an array, however large."""
+    show = {"float_kind": lambda number: f"{number:.6g}"}
+    text = np.array2string(np.asarray(x), threshold=most, edgeitems=2, formatter=show)  # type: ignore[arg-type]
+    return " ".join(text.split())

@@ -1,0 +1,156 @@
+"""The five kinds of op. What is true of a whole kind is written here, and not beside each op."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from .. import core
+from ..core import Array, Rule
+from .arrays import PLAIN, Operand, as_operand
+
+Axis = tuple[int, ...] | None  # sorted and not negative; None means all
+
+
+class Op(core.Op):
+    """The core's op, made callable and printable. Of this kind, nothing more is known.
+
+    `form` is how it prints, with `{0}` for the first input. A rule of None marks an input that gets
+    no gradient. Rules are plain NumPy, so they run on arrays, on Tensors (which gives higher
+    derivatives) and on the compiler's Symbols (which gives source code).
+    """
+
+    elementwise = along_axis = False
+
+    def __init__(
+        self,
+        name: str,
+        forward: Callable[..., Array],
+        form: str,
+        *rules: Rule | None,
+        linear: bool = False,  # its rules move or rescale `g` without reading the inputs' values
+        drops: bool = False,  # some elements of an input may have no part in the result
+        by_user: bool = False,  # made by `primitive`, so its rules may not be differentiable
+        on_stack: Callable[..., Array] | None = None,  # `forward`, with one more axis in front
+    ) -> None:
+        super().__init__(name, forward, *rules)  # type: ignore[arg-type]
+        self.__name__, self.__module__ = name, __package__
+        self.form = form
+        self.linear = linear
+        self.drops = drops
+        self.by_user = by_user
+        self.on_stack = on_stack
+        self.has_every_rule = None not in rules
+
+    @classmethod
+    def from_core(cls, op: core.Op, form: str, **traits: Any) -> Self:
+        return cls(op.name, op.forward, form, *op.rules, **traits)
+
+    def __call__(self, *inputs: Any) -> Array:
+        """Bare inputs give a bare result. A Tensor among them records the step."""
+        for x in inputs:
+            if isinstance(x, Operand):
+                return x._apply(self, inputs)
+        values = self.converted(inputs)
+        if values is not inputs and any(isinstance(x, Operand) for x in values):
+            return self(*values)  # there was a list of Tensors
+        return self.forward(*values)
+
+    def converted(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        """`inputs`, with lists, frames and float16 turned into what ops compute on."""
+        for position, x in enumerate(inputs[: len(self.rules)]):
+            is_ready = x.dtype.char == "d" if type(x) is np.ndarray else type(x) in PLAIN
+            if not is_ready and not isinstance(x, Operand):
+                inputs = [*inputs[:position], as_operand(x), *inputs[position + 1 :]]
+        return inputs
+
+    def used(self, position: int, used: Array, values: Sequence[Array]) -> Array:
+        """Which elements of one input matter, given the mask of those of the result that do."""
+        return np.any(used)
+
+    def stacked(self, inputs: Sequence[Array], is_stack: Sequence[bool]) -> Array:
+        """The results for a stack of inputs at once, or None if that takes a loop."""
+        if self.on_stack is None or any(is_stack[1:]):
+            return None
+        return self.on_stack(*inputs)
+
+    def __repr__(self) -> str:
+        return f"<op {self.name}>"
+
+    def __reduce__(self) -> str:
+        return self.name  # copied and pickled by name, as a function is
+
+
+class Elementwise(Op):
+    """Each element of the result needs only the same element of each input, once broadcast."""
+
+    elementwise = True
+
+    def used(self, position: int, used: Array, values: Sequence[Array]) -> Array:
+        return used
+
+    def stacked(self, inputs: Sequence[Array], is_stack: Sequence[bool]) -> Array:
+        ndim = max(np.ndim(x) - stack for x, stack, _ in zip(inputs, is_stack, self.rules))
+        lined_up = [padded(x, ndim) if stack else x for x, stack in zip(inputs, is_stack)]
+        return self.forward(*lined_up)
+
+
+class Reduction(Op):
+    """Mixes elements only along the axes in its first setting."""
+
+    along_axis = True
+
+    def used(self, position: int, used: Array, values: Sequence[Array]) -> Array:
+        x, axis = values[:2]
+        if used.ndim < x.ndim:
+            return with_axes(used, x.shape, axis)
+        return np.any(used, axis, keepdims=True)
+
+    def stacked(self, inputs: Sequence[Array], is_stack: Sequence[bool]) -> Array:
+        stack, axis, *settings = inputs
+        axes = range(stack.ndim - 1) if axis is None else axis
+        return self.forward(stack, tuple(a + 1 for a in axes), *settings)
+
+
+class Rearranging(Op):
+    """Moves, repeats or leaves out elements, and does no arithmetic."""
+
+    def __init__(self, *declaration: Any, **traits: Any) -> None:
+        super().__init__(*declaration, linear=True, **traits)
+
+
+class Product(Op):
+    """A matrix product: each row on the left meets each column on the right."""
+
+    def used(self, position: int, used: Array, values: Sequence[Array]) -> Array:
+        if values[position].ndim == 1:
+            return np.any(used)
+        if values[1 - position].ndim == 1:
+            return used[..., None] if position == 0 else used[..., None, :]
+        return np.any(used, -1 - position, keepdims=True)
+
+    def stacked(self, inputs: Sequence[Array], is_stack: Sequence[bool]) -> Array:
+        a, b = inputs
+        if not is_stack[1] and b.ndim <= 2:
+            return a @ b
+        if not is_stack[0] and a.ndim <= 2:
+            return b @ a.T if b.ndim == 2 else a @ b
+        return None
+
+
+def padded(stack: np.ndarray, ndim: int) -> np.ndarray:
+    """The stack, with the axes that broadcasting to `ndim` would add put in after its first."""
+    return stack.reshape(len(stack), *[1] * (ndim + 1 - stack.ndim), *stack.shape[1:])
+
+
+def with_axes(reduced: Array, shape: tuple[int, ...], axis: Axis) -> Array:
+    """Put the reduced axes back with length 1, so that `reduced` lines up with the input."""
+    if axis is None or reduced.ndim == len(shape):
+        return reduced
+    return reduced.reshape([1 if a in axis else length for a, length in enumerate(shape)])
+
+
+def call_form(name: str, inputs: int) -> str:
+    """The form of an op that prints as a call, such as `logaddexp({0}, {1})`."""
+    slots = ", ".join(f"{{{position}}}" for position in range(inputs))
+    return f"{name.replace('{', '{{').replace('}', '}}')}({slots})"

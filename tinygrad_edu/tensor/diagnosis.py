@@ -1,0 +1,88 @@
+"""Saying where a NaN or infinite gradient began, and what to write instead."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..core import Array
+from ..errors import GradientWarning, warn
+from ..ops.arrays import is_finite, summary
+from .node import Node
+from .operators import Symbol
+
+# The op at fault, then the op that made one of its inputs, and so on.
+SAFER = {
+    ("log", "sigmoid"): "tg.log_sigmoid(z) for log(sigmoid(z))",
+    ("log", "softmax"): "tg.log_softmax(z) for log(softmax(z))",
+    ("log", "subtract", "sigmoid"): "tg.log_sigmoid(-z) for log(1 - sigmoid(z))",
+    ("log", "subtract", "divide", "add", "exp"): "tg.log_sigmoid(-z) for log(1 - sigmoid(z))",
+    ("log", "sum", "exp"): "tg.logsumexp(z) for log(sum(exp(z)))",
+    ("log", "divide", "add", "exp"): "tg.log_sigmoid(z) for log(1 / (1 + exp(-z)))",
+    ("log", "divide", "sum", "exp"): "tg.log_softmax(z) for log(exp(z) / sum(exp(z)))",
+    ("sqrt", "sum", "square"): "np.linalg.norm(x) for sqrt(sum(x**2))",
+    ("sqrt", "mean", "square"): "np.linalg.norm(x) / np.sqrt(n) for sqrt(mean(x**2))",
+    ("exp",): "tg.sigmoid, tg.softplus, tg.softmax or tg.logsumexp for a formula with exp",
+}
+
+# No sensible parameter is this large, and float32 overflows at its fourth power.
+BLOWN_UP = 1e9
+
+
+def warn_not_finite(culprit: Node, target: Node, lead: str) -> None:
+    """Warn that the rule of `culprit` spoiled the gradient of `target`."""
+    # A rule that was fed NaN or infinity is a victim: the cause is earlier in the forward pass.
+    while spoiled := [p for p in culprit.parents.values() if p.parents and _is_spoiled(p.data)]:
+        culprit = spoiled[0]
+    op = culprit.op
+    inputs = ", ".join(
+        (f"{given.name} = " if type(given) is Node and given.name else "") + _show(value)
+        for given, value, _ in zip(culprit.inputs, culprit.values, op.rules)
+    )
+    safer = next((text for names, text in SAFER.items() if _is_chain(culprit, names)), None)
+    cure = (
+        f"Write {safer}, or wrap the function in tg.stable"
+        if safer
+        else f"Keep the inputs where {op.name} has a finite slope, or drop them with np.where"
+    )
+    _warn(target, f"It began at {op.name}({inputs}). {lead}{cure}")
+
+
+def warn_overflow(target: Node, lead: str) -> None:
+    """Warn that every share of the gradient of `target` was finite, but their sum is not."""
+    _warn(target, f"It overflowed as its parts were added up. {lead}Rescale the data or the loss")
+
+
+def rate_advice(targets: list[Node], nodes: Iterable[Node]) -> str:
+    """What to try first if a descent may have run away; otherwise nothing."""
+    # After w = w - lr * w.grad, the latest values are in inner nodes of a graph that was reused.
+    is_reused = any(x.first_pass and x.parents for x in nodes)
+    arrays = [x.data for x in (nodes if is_reused else targets)]
+    if any(not isinstance(x, Symbol) and not np.all(abs(x) < BLOWN_UP) for x in arrays):
+        return "The values have blown up: in a descent, lower the rate and start again. Otherwise: "
+    if any(
+        x.parameter and x.parameter.is_spent and x.parameter.round for x in targets
+    ):  # updated since a pass
+        return "If the last update overshot, lower the rate and start again. Otherwise: "
+    return ""
+
+
+def _warn(target: Node, cause: str) -> None:
+    whose = f"the gradient of {target.name}" if target.name else "a gradient"
+    warn(f"{whose} is NaN or infinite. {cause}", GradientWarning)
+
+
+def _show(value: Array) -> str:
+    """A large array's first elements seldom show the trouble, but its range does."""
+    if np.size(value) <= 6:
+        return summary(value)
+    return f"an array of shape {value.shape} from {summary(value.min())} to {summary(value.max())}"
+
+
+def _is_spoiled(value: Array) -> bool:
+    return not isinstance(value, Symbol) and not is_finite(value)
+
+
+def _is_chain(node: Node, names: tuple[str, ...]) -> bool:
+    if node.op is None or node.op.name != names[0]:
+        return False
+    return not names[1:] or any(_is_chain(x, names[1:]) for x in node.parents.values())

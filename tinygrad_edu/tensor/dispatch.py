@@ -1,0 +1,131 @@
+"""Answering NumPy when one of its functions is called on a Tensor."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .. import ops
+from ..core import Array
+from ..ops.arrays import Operand, arraylike
+from ..ops.kinds import Elementwise, Op, call_form
+from ..ops.names import FUNCTIONS
+from ..trees import flatten
+from .mode import current_mode
+from .refusals import WRITE
+
+Options = dict[str, Any]
+
+REDUCTIONS = {np.add: ops.sum, np.multiply: ops.prod, np.maximum: ops.max, np.minimum: ops.min}
+
+# No gradient is lost through these: they look only at a shape, or give steps with no slope.
+SHAPE_ONLY = {np.shape, np.ndim, np.size, np.result_type, np.full_like, np.empty_like}
+STEPS = {np.floor, np.ceil, np.rint, np.trunc, np.floor_divide, np.isnan, np.isinf, np.signbit}
+STEPS |= {np.logical_and, np.logical_or, np.logical_not, np.logical_xor}
+QUESTIONS = {np.allclose, np.isclose, np.array_equal, np.argsort, np.nonzero, np.count_nonzero}
+
+
+def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: Options) -> Array:
+    if method == "__call__" and not options and (function := _answer(ufunc, inputs)):
+        return function(*inputs)
+    options = _given(options)
+    if "out" in options and ufunc.nout == 1:
+        (out,) = options.pop("out")
+        where = options.pop("where", True) if method == "__call__" else True
+        return _written(out, call_ufunc(ufunc, method, inputs, options), where)
+    if method == "__call__" and not options and (function := _answer(ufunc, inputs)):
+        return function(*inputs)
+    if method == "reduce" and ufunc in REDUCTIONS and options.keys() <= {"axis", "keepdims"}:
+        return REDUCTIONS[ufunc](*inputs, **{"axis": 0, **options})
+    name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
+    name += "".join(f" with {option}=" for option in options)
+    if hasattr(np, ufunc.__name__):  # SciPy's ufuncs come here too
+        name = f"np.{name}"
+    return _on_values(getattr(ufunc, method), name, inputs, options)
+
+
+def _answer(ufunc: np.ufunc, inputs: tuple[Any, ...]) -> Callable[..., Array] | None:
+    if (function := FUNCTIONS.get(ufunc)) is not None:
+        return function
+    if ufunc is np.bitwise_xor and any(arraylike(x).dtype.kind == "f" for x in inputs):
+        raise TypeError("^ is Python's exclusive or, not a power: write x**2 instead of x ^ 2")
+    if ufunc.nout == 1 and (ufunc in STEPS or not _any_tracked(inputs)):
+        return _without_rule(ufunc)
+    return None
+
+
+def call_function(function: Any, args: tuple[Any, ...], options: Options) -> Array:
+    ours, unknown = FUNCTIONS.get(function), ""
+    if ours is not None:
+        options = options and _given(options)
+        if "out" in options:
+            out = options.pop("out")
+            return _written(out, call_function(function, args, options))
+        try:
+            return ours(*args, **options)
+        except TypeError:
+            if not (unknown := _unknown_arguments(ours, args, options)):
+                raise
+    if function in SHAPE_ONLY and isinstance(args[0], Operand):
+        like: Array = args[0]
+        return function(np.broadcast_to(like.dtype.type(0), like.shape), *args[1:], **options)
+    name = f"{function.__module__}.{function.__name__}".replace("numpy.", "np.")
+    return _on_values(function, name + unknown, args, options)
+
+
+def _written(out: Array, result: Array, where: Array = True) -> Array:
+    """`out`, once `result` has been written into it."""
+    if not isinstance(out, Operand) and _any_tracked([result]):
+        raise TypeError(f"{WRITE}. For a += t, you can also write a = a + t")
+    if result.dtype.kind == "f" and out.dtype.kind != "f":
+        raise TypeError(
+            f"an array of {out.dtype} cannot hold floats: convert it with .astype(float)"
+        )
+    out[...] = result if where is True else np.where(where, result, out)
+    return out
+
+
+def _unknown_arguments(ours: Any, args: tuple[Any, ...], options: Options) -> str:
+    """Those of NumPy's arguments that our op lacks, in words. Empty if it takes them all."""
+    parameters = inspect.signature(ours).parameters
+    kinds = [p.kind for p in parameters.values()]
+    most = sum(kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD for kind in kinds)
+    if len(args) > most and inspect.Parameter.VAR_POSITIONAL not in kinds:
+        return f" with {len(args)} positional arguments"
+    if inspect.Parameter.VAR_KEYWORD in kinds:
+        return ""
+    return "".join(f" with {name}=" for name in options if name not in parameters)
+
+
+def _given(options: Options) -> Options:
+    """NumPy passes on `dtype=None` and `out=None`, which ask for nothing."""
+    return {k: v for k, v in options.items() if v is not None or k not in ("dtype", "out")}
+
+
+def _on_values(function: Any, name: str, args: tuple[Any, ...], options: Options) -> Any:
+    """Let NumPy itself do the work, provided that no gradient is lost."""
+    leaves, rebuild = flatten((args, options))
+    if function not in QUESTIONS and _any_tracked(leaves):
+        raise TypeError(
+            f"{name} has no derivative rule here. Write it with the ops in tg.ops, give it a "
+            "rule with tg.primitive(function, rule), or pass t.detach() if it needs no gradient"
+        )
+    copies = [x.numpy() if isinstance(x, Operand) else x for x in leaves]  # type: ignore[attr-defined]
+    args, options = rebuild(copies)
+    result = function(*args, **options)
+    for x, copy in zip(leaves, copies):  # the function may have written to its arguments
+        if x is not copy and copy.tobytes() != x.numpy().tobytes():
+            x[...] = copy
+    return result
+
+
+def _any_tracked(values: Any) -> bool:
+    return current_mode().recording and any(getattr(x, "requires_grad", False) for x in values)
+
+
+@functools.cache
+def _without_rule(ufunc: np.ufunc) -> Op:
+    kind = Op if ufunc.signature else Elementwise
+    return kind(ufunc.__name__, ufunc, call_form(ufunc.__name__, ufunc.nin), *[None] * ufunc.nin)

@@ -1,0 +1,269 @@
+"""`tg.Tensor`, and `apply`, which every op on one goes through on its way to the core."""
+
+from __future__ import annotations
+
+import copy
+import sys
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import core, ops
+from ..core import Array
+from ..ops.arrays import PLAIN, as_floats, as_numbers
+from ..ops.kinds import Op
+from . import backward, guards, kinks, pytorch, refusals
+from .handle import Handle, fitted
+from .mode import Mode, current_mode
+from .node import Node, constant
+from .operators import Symbol, declines
+from .parameters import Parameter
+
+
+def _in_place(op: Callable[..., Array]) -> Callable[..., Array]:
+    return lambda self, other: self._in_place(op, other)
+
+
+class Tensor(Handle):
+    """A NumPy array whose history can be differentiated.
+
+    A Tensor that you make with `requires_grad=True` is a *parameter*. Whatever is computed from
+    one is *tracked*, and `backward()` on a tracked number fills in the `.grad` of all before it.
+
+    >>> w = tg.Tensor(3.0, requires_grad=True, name="w")
+    >>> (w * w + w).backward()
+    >>> print(w.grad)
+    7.0
+    """
+
+    __slots__ = ()
+
+    def __init__(
+        self, data: Any, requires_grad: bool = False, name: str | None = None, **unknown: Any
+    ) -> None:
+        if unknown:
+            pytorch.refuse_tensor_options(unknown)
+        self._node, self._state = constant(as_numbers(data, copy=True), name), None
+        self.requires_grad = requires_grad
+
+    def _apply(self, op: Op, inputs: Sequence[Array]) -> Array:
+        """Check the inputs, have the core run and record the op, and wrap the new node."""
+        mode = current_mode()
+        if mode.rewrite is not None and (safer := mode.rewrite(op, inputs)) is not None:
+            return safer
+        operands: list[Array] = []
+        is_plain = True  # only Tensors and numbers, with nothing to convert and no slip to make
+        for x in inputs:
+            if type(x) is Tensor:
+                if x._state is None:
+                    x = x._node
+                else:
+                    is_plain = is_plain and x._state.rows is None
+                    x = x._current()
+                if x.op in kinks.AT_ZERO or (x.data.ndim == 2 and x.data.shape[1] == 1):
+                    is_plain = False
+            elif type(x) not in PLAIN and len(operands) < len(op.rules):
+                is_plain = False
+            operands.append(x)
+        return _record(op, operands, mode) if is_plain else _checked(op, inputs, operands, mode)
+
+    def backward(self, gradient: Any = None, **unknown: Any) -> None:
+        """Put the derivative of this number in the `.grad` of every tracked Tensor behind it.
+
+        For an array, `gradient` gives the weight of each element.
+
+        >>> w = tg.Tensor([1.0, 2.0], requires_grad=True)
+        >>> (w**2).backward([1.0, 10.0])
+        >>> w.grad
+        array([ 2., 40.])
+        """
+        if unknown:
+            pytorch.refuse_backward_options(unknown)
+        backward.backward(self._current(), gradient)
+
+    @property
+    def grad(self) -> Array:
+        """The gradient, as a NumPy array; None before `backward()`."""
+        node = self._node
+        if node.parameter is not None:
+            return node.parameter.shown_grad()
+        # Computed nodes share arrays, so hand out a copy.
+        return None if node.grad is None else np.array(node.grad, node.data.dtype)
+
+    @grad.setter
+    def grad(self, gradient: Any) -> None:
+        node = self._current()
+        owner = node.parameter or node
+        owner.grad = None if gradient is None else fitted(gradient, node.data, ".grad")
+        if node.parameter is not None:
+            node.parameter.mind()
+
+    @property
+    def data(self) -> np.ndarray:
+        """The values, as a NumPy array. Writing to it updates a parameter."""
+        return self._show_data()
+
+    @data.setter
+    def data(self, values: Any) -> None:
+        self._assign(values)
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether `backward()` reaches this Tensor."""
+        return self._current().requires_grad
+
+    @requires_grad.setter
+    def requires_grad(self, wanted: bool) -> None:
+        if wanted not in (True, False):
+            raise TypeError(
+                f"requires_grad is True or False, not {wanted!r}. Put several numbers in a list, "
+                "and choose a precision with tg.Tensor(np.array(values, dtype))"
+            )
+        old = self._current()
+        if old.requires_grad == wanted:
+            return
+        if old.requires_grad and old.parameter is None:
+            raise ValueError("a computed Tensor cannot leave its graph: use t.detach()")
+        new = Node(as_floats(old.data), bool(wanted))
+        new.name, new.parameter = old.name, old.parameter or Parameter()
+        new.parameter.is_frozen, new.parameter.handle = not wanted, weakref.ref(self)
+        self._node, self._state = new, None
+
+    @property
+    def name(self) -> str | None:
+        """What `explain`, `draw` and messages call this Tensor."""
+        return self._node.name
+
+    @name.setter
+    def name(self, name: str | None) -> None:
+        self._node.name = name
+
+    # fmt: off
+    @property
+    def shape(self) -> tuple[int, ...]: return self._node.data.shape
+    @property
+    def ndim(self) -> int: return self._node.data.ndim
+    @property
+    def size(self) -> int: return pytorch.Size(self._node.data.size)
+    @property
+    def dtype(self) -> np.dtype: return self._node.data.dtype
+
+    __iadd__, __isub__ = _in_place(ops.add), _in_place(ops.subtract)
+    __imul__, __itruediv__ = _in_place(ops.multiply), _in_place(ops.divide)
+    __ipow__, __imatmul__ = _in_place(ops.power), _in_place(ops.matmul)
+    __iand__, __ior__ = _in_place(ops.bitwise_and), _in_place(ops.bitwise_or)
+    # fmt: on
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if type(value) is Tensor and value._state is not None and value._state.base is self:
+            refusals.check_swap(sys._getframe(1))
+        self._write(key, value)
+
+    def detach(self) -> Tensor:
+        """The same values without their history: no gradient flows back through the result.
+
+        >>> tg.Tensor(1.0, requires_grad=True).detach()
+        Tensor(1.)
+        """
+        return wrap(constant(self._now()))
+
+    def _numbers(self) -> Array:
+        value = self._now()
+        if isinstance(value, Symbol) and not self._would_lose_gradient():
+            return value._numbers()
+        return np.array(self)
+
+    def _would_lose_gradient(self) -> bool:
+        return self.requires_grad and current_mode().recording
+
+    def __float__(self) -> float:
+        if self._would_lose_gradient():
+            raise refusals.lost_gradient("a Python number", sys._getframe(1))
+        return float(self.item())
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        if self._would_lose_gradient():
+            raise refusals.lost_gradient("a NumPy array", sys._getframe(1))
+        return np.array(self._now(), dtype)
+
+    def __repr__(self) -> str:
+        parts = [np.array2string(self.numpy(), separator=", ", prefix="Tensor(")]
+        parts += [f"shape={self.shape}"] if self.ndim > 1 and not self.size else []
+        parts += ["dtype=float32"] if self.dtype == np.float32 else []
+        parts += ["requires_grad=True"] if self.requires_grad else []
+        parts += [f"name={self.name!r}"] if self.name is not None else []
+        return f"Tensor({', '.join(parts)})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the values, the name and a parameter's gradient, but never the graph."""
+        return _rebuilt, (self.numpy(), self.name, self._node.parameter)
+
+    def __deepcopy__(self, memo: Any = None) -> Tensor:
+        node = self._current()
+        if node.parameter is None and (node.requires_grad or isinstance(node.data, Symbol)):
+            return self.copy()  # leaving the graph here would lose a gradient without a word
+        return _rebuilt(self.numpy(), self.name, copy.deepcopy(node.parameter, memo))
+
+    __copy__ = __deepcopy__
+
+
+wrap = Tensor._on
+
+
+def untracked(value: Array) -> Tensor:
+    """A Tensor for a value that the library made itself, and so need not check or copy."""
+    return wrap(Node(value._now() if type(value) is Tensor else value))
+
+
+def _rebuilt(data: np.ndarray, name: str | None, parameter: Parameter | None) -> Tensor:
+    tensor = Tensor(data, name=name)
+    if parameter is not None:
+        tensor._node.parameter, tensor._node.requires_grad = parameter, not parameter.is_frozen
+        parameter.handle = weakref.ref(tensor)
+    return tensor
+
+
+def _checked(op: Op, inputs: Sequence[Array], operands: list[Array], mode: Mode) -> Array:
+    """`_record`, after the guards."""
+    if (smooth := kinks.squared(op, operands, wrap)) is not None:
+        return smooth
+    sources = {}
+    for position, x in enumerate(operands[: len(op.rules)]):
+        if type(x) is not Node and type(x) not in PLAIN and not isinstance(x, Symbol):
+            if declines(x):
+                return NotImplemented
+            sources[position], operands[position] = x, guards.as_value(x)
+            if type(operands[position]) is Tensor:  # it was a list of Tensors
+                return op(*inputs[:position], operands[position], *inputs[position + 1 :])
+    if op.elementwise and op not in (ops.maximum, ops.minimum):  # a bound for each row is usual
+        guards.check_pairing(op, inputs, operands)
+    rows = guards.shared_rows(inputs)
+    is_kept = mode.recording and any([type(x) is Node and x.requires_grad for x in operands])
+    checksums = guards.protect(operands, sources) if sources and is_kept else ()
+    result = _record(op, operands, mode)
+    if sources and result._node.op is not None:
+        result._node.sources, result._node.checksums = sources, checksums
+    if rows is not None and op is not ops.index_op and result.shape[:1] == rows.shape:
+        result._own_state().rows = rows
+    return result
+
+
+def _record(op: Op, operands: list[Array], mode: Mode) -> Tensor:
+    given = operands
+    if not (mode.recording and op.has_every_rule):  # the core follows only the Nodes that it gets
+        rules = [*op.rules, *[None] * len(operands)]
+        given = [
+            x.data if type(x) is Node and not (mode.recording and rule) else x
+            for x, rule in zip(operands, rules)
+        ]
+    if mode.tracer is None:
+        node = Node.apply(op, given)
+    else:
+        node = Node.apply(core.Op(op.name, lambda *values: mode.tracer(op, list(values))), given)
+    if node.requires_grad or mode.rewrite is not None:  # `stable` reads untracked histories too
+        node.op, node.inputs = op, operands
+    result = object.__new__(Tensor)
+    result._node, result._state = node, None
+    return result
