@@ -7,7 +7,7 @@
 (Tensor(1.), Tensor(1.), Tensor(1.))
 """
 
-# ruff: noqa: F403
+# ruff: noqa: F403, F405
 from .elementwise import *
 from .indexing import *
 from .log_domain import *
@@ -17,5 +17,7 @@ from .products import *
 from .reductions import *
 from .selection import *
 from .shapes import *
+
+VIEWS = {reshape_op, transpose_op, index_op}  # these may share the memory of their input
 
 __all__ = sorted(PUBLIC)

@@ -59,7 +59,8 @@ put_op = Op("put", _put, "put({0}, {2})", None)  # for element numbers, which ne
 
 # One column from each row of a table, as a classifier's loss needs. Columns are 0, 1, 2...
 pick_op = Op("pick", lambda x, columns: x[np.arange(len(x)), columns], "{0}[rows, {1}]",
-             lambda g, out, x, columns: place_op(g, columns, x.shape[1]), None, linear=True)
+             lambda g, out, x, columns: place_op(g, columns, x.shape[1]), None, linear=True,
+             keeps_axes=True)
 place_op: Op = Op("place", _place, "{0} * one_hot({1})",
                   lambda g, out, x, columns, width: pick_op(g, columns), None, linear=True)
 # fmt: on

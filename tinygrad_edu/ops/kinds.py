@@ -10,6 +10,7 @@ from ..core import Array, Rule
 from .arrays import PLAIN, Operand, as_operand
 
 Axis = tuple[int, ...] | None  # sorted and not negative; None means all
+Layout = tuple[tuple[int, ...], np.dtype]  # a shape and a dtype
 
 
 class Op(core.Op):
@@ -20,7 +21,7 @@ class Op(core.Op):
     derivatives) and on the compiler's Symbols (which gives source code).
     """
 
-    elementwise = along_axis = False
+    elementwise = along_axis = keeps_axes = False
 
     def __init__(
         self,
@@ -32,6 +33,8 @@ class Op(core.Op):
         drops: bool = False,  # some elements of an input may have no part in the result
         by_user: bool = False,  # made by `primitive`, so its rules may not be differentiable
         on_stack: Callable[..., Array] | None = None,  # `forward`, with one more axis in front
+        keeps_axes: bool = False,  # each axis of its result is one of an input's, or has length 1
+        source: str | None = None,  # its code, if `forward` is not simply a function of NumPy's
     ) -> None:
         super().__init__(name, forward, *rules)  # type: ignore[arg-type]
         self.__name__, self.__module__ = name, __package__
@@ -40,6 +43,8 @@ class Op(core.Op):
         self.drops = drops
         self.by_user = by_user
         self.on_stack = on_stack
+        self.keeps_axes = keeps_axes or self.keeps_axes
+        self.source = source
         self.has_every_rule = None not in rules
 
     @classmethod
@@ -74,6 +79,35 @@ class Op(core.Op):
             return None
         return self.on_stack(*inputs)
 
+    def layout(self, inputs: Sequence[Any]) -> Layout | None:
+        """The shape and dtype of the result, from those of the Symbols among `inputs` alone.
+
+        None means that the op must be run on real values.
+        """
+        if not self.keeps_axes:
+            return None
+        lengths = {n for x in inputs for n in getattr(x, "shape", ())} - {0, 1}
+        # Lengths 0 and 1 are special to NumPy. The others only need to stay different.
+        real = [0, 1, *sorted(lengths)]
+        short = lambda x: np.zeros([real.index(n) for n in x.shape], x.dtype)
+        try:
+            result = self._run_on(short, inputs)
+        except ValueError:  # fail again on the real shapes, so that the message shows those
+            self._run_on(lambda x: np.broadcast_to(x.dtype.type(0), x.shape), inputs)
+            raise
+        return tuple(real[n] for n in result.shape), result.dtype
+
+    def _run_on(self, stand_in: Callable[[Array], Array], inputs: Sequence[Any]) -> np.ndarray:
+        values = [stand_in(x) if isinstance(x, Operand) else x for x in inputs]
+        return np.asarray(self.forward(*values))
+
+    def keeps_rows_apart(self, inputs: Sequence[Any], rows: int) -> bool:
+        """Whether each row of the result needs only that row of the inputs that have `rows` rows.
+
+        It is asked only if the result has that many too. No other axis has the same length.
+        """
+        return False
+
     def __repr__(self) -> str:
         return f"<op {self.name}>"
 
@@ -94,11 +128,20 @@ class Elementwise(Op):
         lined_up = [padded(x, ndim) if stack else x for x, stack in zip(inputs, is_stack)]
         return self.forward(*lined_up)
 
+    def layout(self, inputs: Sequence[Any]) -> Layout | None:
+        if any(isinstance(x, Operand) for x in inputs[len(self.rules) :]):
+            return None  # a setting such as a table to look values up in
+        shape = np.broadcast_shapes(*[getattr(x, "shape", ()) for x in inputs[: len(self.rules)]])
+        return shape, self._run_on(lambda x: np.ones(1, x.dtype), inputs).dtype
+
+    def keeps_rows_apart(self, inputs: Sequence[Any], rows: int) -> bool:
+        return True
+
 
 class Reduction(Op):
     """Mixes elements only along the axes in its first setting."""
 
-    along_axis = True
+    along_axis = keeps_axes = True
 
     def used(self, position: int, used: Array, values: Sequence[Array]) -> Array:
         x, axis = values[:2]
@@ -111,6 +154,10 @@ class Reduction(Op):
         axes = range(stack.ndim - 1) if axis is None else axis
         return self.forward(stack, tuple(a + 1 for a in axes), *settings)
 
+    def keeps_rows_apart(self, inputs: Sequence[Any], rows: int) -> bool:
+        x, axis = inputs[:2]
+        return axis is not None and x.shape.index(rows) not in axis
+
 
 class Rearranging(Op):
     """Moves, repeats or leaves out elements, and does no arithmetic."""
@@ -118,9 +165,20 @@ class Rearranging(Op):
     def __init__(self, *declaration: Any, **traits: Any) -> None:
         super().__init__(*declaration, linear=True, **traits)
 
+    def layout(self, inputs: Sequence[Any]) -> Layout | None:
+        moved, settings = inputs[: len(self.rules)], inputs[len(self.rules) :]
+        outlines = [np.empty(x.shape, dtype=[]) for x in moved]  # elements that take no memory
+        result = self._run_on(lambda index: np.broadcast_to(0, index.shape), [*outlines, *settings])
+        return result.shape, np.result_type(*[x.dtype for x in moved])
+
 
 class Product(Op):
     """A matrix product: each row on the left meets each column on the right."""
+
+    keeps_axes = True
+
+    def keeps_rows_apart(self, inputs: Sequence[Any], rows: int) -> bool:
+        return inputs[0].shape[-1] != rows
 
     def used(self, position: int, used: Array, values: Sequence[Array]) -> Array:
         if values[position].ndim == 1:

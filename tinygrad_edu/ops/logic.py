@@ -25,9 +25,14 @@ invert = ufunc(np.invert, None, form="~{0}")
 sign = ufunc(np.sign, None)
 isfinite = ufunc(np.isfinite, None)
 round_op = Elementwise("round", np.round, "round({0})", None)
-argmax_op = Op("argmax", lambda x, axis, k: np.argmax(x, axis, keepdims=k), "argmax({0})", None)
-argmin_op = Op("argmin", lambda x, axis, k: np.argmin(x, axis, keepdims=k), "argmin({0})", None)
-any_op = Reduction("any", lambda x, axis, k: np.any(x, axis, keepdims=k), "any({0})", None)
+# fmt: off
+argmax_op = Op("argmax", lambda x, axis, k: np.argmax(x, axis, keepdims=k), "argmax({0})", None,
+               keeps_axes=True, source="np.argmax({0}, {1}, keepdims={2})")
+argmin_op = Op("argmin", lambda x, axis, k: np.argmin(x, axis, keepdims=k), "argmin({0})", None,
+               keeps_axes=True, source="np.argmin({0}, {1}, keepdims={2})")
+any_op = Reduction("any", lambda x, axis, k: np.any(x, axis, keepdims=k), "any({0})", None,
+                   source="np.any({0}, {1}, keepdims={2})")
+# fmt: on
 
 
 @answers(np.around)

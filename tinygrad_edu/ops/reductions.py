@@ -74,7 +74,7 @@ sum_op = Reduction.from_core(core.total, "sum({0})", linear=True)
 mean_op = Reduction("mean", _mean, "mean({0})", _mean_rule, linear=True)
 # The commonest cost. As one op it needs no array of squares.
 mean_square = Op("mean_square", _mean_square, "mean({0} ** 2)",
-                 lambda g, out, x: x * (g * 2 / int(x.size)))
+                 lambda g, out, x: x * (g * 2 / int(x.size)), keeps_axes=True)
 max_op = Reduction("max", _reduce(np.maximum), "max({0})",
                    lambda g, out, x, axis, _:
                        _share_among_winners(g, x < with_axes(out, x.shape, axis), axis), drops=True)
@@ -84,7 +84,7 @@ min_op = Reduction("min", _reduce(np.minimum), "min({0})",
 norm_op = Reduction("norm", _length, "norm({0})", _length_rule)
 cumsum_op = Op("cumsum", np.cumsum, "cumsum({0})",
                lambda g, out, x, axis: np.flip(np.cumsum(np.flip(g, axis), axis), axis),
-               linear=True)
+               linear=True, keeps_axes=True)
 # fmt: on
 
 

@@ -44,7 +44,7 @@ at_most = choice("at_most", np.minimum, "minimum({0}, {1})",
 
 # The careful walk's own `where`. It has a name so that the compiler can tell it from the user's.
 keep: Op = choice("keep", lambda used, x: np.where(used, x, 0), "where({0}, {1}, 0)", None,
-                  lambda g, out, used, x: keep(used, g))
+                  lambda g, out, used, x: keep(used, g), source="np.where({0}, {1}, 0)")
 # fmt: on
 
 relu.__doc__ = """The larger of `x` and 0. Its slope at 0 is 0.

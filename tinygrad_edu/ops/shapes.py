@@ -29,13 +29,14 @@ broadcast_op = Rearranging(
 join_op = Rearranging(
     "concatenate", lambda a, b, axis: np.concatenate([a, b], axis), "concatenate([{0}, {1}])",
     lambda g, out, a, b, axis: g[*[slice(None)] * axis, : a.shape[axis]],
-    lambda g, out, a, b, axis: g[*[slice(None)] * axis, a.shape[axis] :])
+    lambda g, out, a, b, axis: g[*[slice(None)] * axis, a.shape[axis] :],
+    source="np.concatenate([{0}, {1}], {2})")
 astype_op = Elementwise(
     "astype", lambda x, dtype: x.astype(dtype), "{0}",
-    lambda g, out, x, dtype: g.astype(x.dtype), linear=True)
+    lambda g, out, x, dtype: g.astype(x.dtype), linear=True, source="np.asarray({0}, {1})")
 # fmt: on
 # Whole numbers move in steps, so converting to them carries no gradient.
-truncate_op = Elementwise("astype", astype_op.forward, "{0}", None)
+truncate_op = Elementwise("astype", astype_op.forward, "{0}", None, source=astype_op.source)
 
 
 def _outline(x: Array) -> np.ndarray:
