@@ -23,6 +23,7 @@ PARTS = {
     "models": "interfaces.models",
     "optimizers": "optimizers.optimizers",
     "teaching": "interfaces.teaching",
+    "checkers": "checkers.checkers",
 }
 GROUPS = {"other": ["derivatives", "models", "optimizers", "teaching"]}
 

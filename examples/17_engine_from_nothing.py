@@ -24,6 +24,10 @@ class Node:
     def __mul__(a, b):
         return Node(a.value * b.value, (a, lambda g: g * b.value), (b, lambda g: g * a.value))
 
+    def __truediv__(a, b):
+        out = a.value / b.value
+        return Node(out, (a, lambda g: g / b.value), (b, lambda g: -g * out / b.value))
+
     def __matmul__(a, b):
         return Node(a.value @ b.value, (a, lambda g: g @ b.value.T), (b, lambda g: a.value.T @ g))
 
@@ -61,6 +65,11 @@ def unbroadcast(g, shape):
     """An input that NumPy repeated gets the sum of the gradients of its copies."""
     g = g.sum(axis=tuple(range(g.ndim - len(shape))))
     return g.sum(axis=tuple(i for i, size in enumerate(shape) if size == 1), keepdims=True)
+
+
+def grad(f, x):  # in the form that tg.testing.check_engine takes
+    f(node := Node(x)).backward()
+    return node.grad
 
 
 def cross_entropy(W, b, X, shares):

@@ -76,3 +76,43 @@ def test_refuses_settings_that_would_check_nothing(options):
 def test_needs_a_point():
     with pytest.raises(ValueError, match="needs a point"):
         tg.gradcheck(np.sin)
+
+
+@pytest.mark.parametrize(
+    "forward, rule",
+    [
+        (lambda x: (x**2).sum(), lambda g, out, x: 2 * x),
+        (lambda x: (x**2).sum(), lambda g, out, x: 2 * x * abs(g)),
+        (lambda x: (x**2).sum(), lambda g, out, x: 2 * x * np.clip(g, -1, 1)),
+        (np.sin, lambda g, out, x: np.maximum(g, 0) * np.cos(x)),
+        (np.sin, lambda g, out, x: g.mean() * np.cos(x)),
+    ],
+)
+def test_says_when_a_rule_misuses_g(forward, rule):
+    with pytest.raises(AssertionError, match="forgets or misuses its g"):
+        tg.gradcheck(tg.primitive(forward, rule), X)
+
+
+def test_labels_and_settings_are_held_fixed():
+    assert tg.gradcheck(tg.losses.cross_entropy, np.eye(2), np.array([0, 1]))
+    assert tg.gradcheck(tg.losses.cross_entropy, np.eye(2), [0, 1])
+    assert tg.gradcheck(lambda x, mask, name: getattr(np, name)(x[mask]), X, X > 0.7, "sin")
+
+
+def test_argnums_chooses_what_is_checked():
+    f = lambda a, b: a * (b * 1.0 if isinstance(b, int) else b.detach())
+    assert tg.gradcheck(f, 2.0, 3, argnums=0)
+    for argnums in (None, -1, (0, 1)):
+        with pytest.raises(AssertionError, match="argument 1"):
+            tg.gradcheck(f, 2.0, 3, argnums=argnums)
+    with pytest.raises(TypeError, match="argnums=2"):
+        tg.gradcheck(f, 2.0, 3, argnums=2)
+
+
+@pytest.mark.parametrize("element", [0, 1234, 19_999])
+def test_finds_one_slightly_wrong_element_among_many(element):
+    x, factor = np.random.default_rng(0).normal(size=20_000), np.ones(20_000)
+    assert tg.gradcheck(np.sin, x)
+    factor[element] = 1.001
+    with pytest.raises(AssertionError, match=rf"element \({element},\)"):
+        tg.gradcheck(tg.primitive(np.sin, lambda g, out, x: g * np.cos(x) * factor), x)

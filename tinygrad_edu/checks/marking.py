@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..trees import flatten
-from .comparison import FEW, Comparison
-from .mistakes import RTOL, explain_mistake, table
+from .comparison import Comparison
+from .mistakes import FINEST_RTOL, RTOL, explain_mistake
 from .point import Argnums, Point, join, plain
+
+WEAKEST_PENALTY = 1e-6
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,13 +73,9 @@ def check_gradient(
         parts = _matched(answer, params)
     except LookupError as error:
         return Report("shape", f"Wrong shape: {error}.")
-    misfits = [
-        (part.shape, array.shape)
-        for part, array in zip(parts, point.arrays)
-        if part.shape != array.shape and not part.size == array.size == 1
-    ]
-    if misfits:
-        return _wrong_shape(*misfits[0])
+    for part, array, name in zip(parts, point.arrays, point.names):
+        if part.shape != array.shape and not part.size == array.size == 1:
+            return _wrong_shape(part.shape, array.shape, name)
     claimed = join(parts)
     if not np.allclose(values(point.x.copy()), value, rtol=1e-12, atol=0):
         raise ValueError(
@@ -85,11 +83,13 @@ def check_gradient(
             "and let neither function write to the data"
         )
 
-    # On raw data a penalty can be a millionth of the slope, so look closer if that is cheap.
-    rtol = 1e-10 if claimed.size <= FEW else RTOL
-    found = Comparison(values, point, value, np.ones(1), claimed, rtol)
-    data = [leaf for i, leaf in enumerate(point.leaves) if i not in point.chosen]
-    if named := explain_mistake(found, [len(leaf) for leaf in data if np.ndim(leaf)]):
+    # On raw data a penalty is a tiny part of the slope. Look closely enough to see a weak one.
+    penalty = WEAKEST_PENALTY * (abs(point.x).max() or np.inf)
+    with np.errstate(all="ignore"):
+        rtol = np.fmin(penalty / abs(claimed) + FINEST_RTOL, RTOL / 10)
+    found = Comparison(values, point, value, np.ones(1), claimed, rtol, longest_step=300)
+    data = [args[i] for i in np.delete(range(len(args)), argnums)]
+    if named := explain_mistake(found, [m for m in map(length_hint, data) if m > 1]):
         return Report(*named)
     return _no_mistake(found)
 
@@ -134,16 +134,16 @@ def _matched(answer: Any, params: Any) -> list[np.ndarray]:
         ) from None
 
 
-def _wrong_shape(got: tuple[int, ...], wanted: tuple[int, ...]) -> Report:
-    shapes = f"your gradient has shape {got}, but the parameters have shape {wanted}"
+def _wrong_shape(got: tuple[int, ...], wanted: tuple[int, ...], name: str) -> Report:
+    shapes = f"your gradient has shape {got}, but {name} has shape {wanted}"
     if got == wanted[::-1]:
         return Report("transposed", f"Transposed: {shapes}. Remember that (A @ B).T is B.T @ A.T.")
     if np.prod(got) == np.prod(wanted):
-        advice = f"End with .reshape{wanted or '(())'}, or an update may broadcast."
+        advice = "Reshape it, or an update may broadcast to the wrong shape."
     elif np.prod(got) > np.prod(wanted):
         advice = "Is a sum over the rows missing, or was a flat array subtracted from a column?"
     else:
-        advice = "It needs one slope for each parameter, the intercept included."
+        advice = "Is a slope left out, or does argnums name the wrong argument?"
     return Report("shape", f"Wrong shape: {shapes}. {advice}")
 
 
@@ -153,9 +153,10 @@ def _no_mistake(found: Comparison) -> Report:
     doubt = doubt.format(hidden.sum(), hidden.size)
     if found.is_blind():
         return Report("other", f"Cannot tell: {doubt}", is_conclusive=False)
-    lines = ["Right: your gradient agrees with the slope of the cost."]
+    numbers = np.array2string(found.claimed, precision=6, threshold=6, edgeitems=2)
+    lines = [f"Right: your gradient, {numbers}, agrees with the slope of the cost."]
     if hidden.any():
         lines.append(f"But {doubt}")
     elif not found.point.x.any() or not found.error.any():
         lines.append("Many mistakes vanish at zeros or at a minimum, so check elsewhere too.")
-    return Report(None, "\n".join([*lines, table(found, ~hidden)]))
+    return Report(None, "\n".join(lines))

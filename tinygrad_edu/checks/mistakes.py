@@ -1,55 +1,64 @@
 """Naming a mistake from the pattern that it leaves between a claimed and a measured gradient."""
 
+import itertools
+from dataclasses import replace
+
 import numpy as np
 
 from .comparison import Comparison
+from .differences import SHARP
+from .point import join
 
-RTOL = 1e-5  # leaves room for float32 data, and for a small constant inside a log
+RTOL = 1e-4  # leaves room for float32 data, and for a small constant inside a log
+FINEST_RTOL = 1e-13
 MOST_LINES = 6
 
 
 def explain_mistake(found: Comparison, rows: list[int]) -> tuple[str, str] | None:
     """The mistake's name and a finding in words, or None. `rows` are the lengths of the data."""
     wrong = found.wrong(RTOL)
-    if wrong.any():
-        name, words = _name(found, wrong, rows)
-    else:
-        # So small a difference is a mistake only if it is in a penalty's pattern, or stands alone.
-        wrong = found.wrong(found.rtol)
-        if not (_penalty(found, 1) or _stands_alone(found, wrong)):
+    if not wrong.any():
+        if not found.wrong(found.rtol).any():
             return None
-        name, words = _name(found, wrong, rows)
-    return name, f"{words}\n{table(found, wrong)}"
+        # So small a difference is a mistake only if it is in a penalty's pattern, or stands out.
+        # To know that, every element must be measured as exactly as it can be.
+        found = replace(found, rtol=np.full_like(found.rtol, FINEST_RTOL))
+        wrong = found.wrong(found.rtol)
+        if not (_penalty(found, 1, odds=1000) or _stands_out(found)):
+            return None
+    name, words = _name(found, wrong, rows)
+    return name, f"{words}\n{_table(found, wrong)}"
 
 
 def _name(found: Comparison, wrong: np.ndarray, rows: list[int]) -> tuple[str, str]:
-    if not np.isfinite(found.claimed).all():
+    claimed, measured = found.claimed, found.measured
+    if not np.isfinite(claimed).all():
         return "other", "Your gradient has a NaN or an infinity. Does it divide by 0, or overflow?"
-    known = np.isfinite(found.error)
-    claimed, measured = found.claimed[known], found.measured[known]
-    room = found.error[known] + RTOL * abs(measured)
-    if found.wrong(RTOL).any():
-        if ratio := _multiple(claimed, measured, room):
+    known, room = np.isfinite(found.error), found.error + RTOL * abs(measured)
+    is_slight = (abs(claimed - measured) < SHARP * abs(measured))[wrong].all()
+    if not is_slight:
+        if ratio := _multiple(claimed[known], measured[known], room[known]):
             return _factor(1 / ratio, rows, "your gradient")
-        arrays = found.point.split(found.claimed)
-        turned = [a.T if a.shape == a.shape[::-1] else a for a in arrays]
-        if (abs(np.concatenate(turned, axis=None)[known] - measured) <= room).all():
+        turned = join([a.T if a.shape == a.shape[::-1] else a for a in found.point.split(claimed)])
+        if (abs(turned - measured) <= room)[known].all():
             return "transposed", "Transposed: your gradient's rows should be its columns."
     if words := _penalty(found, 1):
         return "penalty", words
-    # The penalty may be right, and the mistake in the rest.
-    for ratio in (-1, 2, 0.5, *rows, *(1 / m for m in rows if m)):
-        if ratio and wrong.sum() > 2 and _penalty(found, ratio):
+    usual_slips = [-1, 2, 0.5, *rows, *(1 / m for m in rows)]
+    for ratio in usual_slips:  # the penalty may be right, and the slip in the rest
+        if _penalty(found, ratio):
             return _factor(ratio, rows, "apart from the penalty, your gradient")
-    if (known & ~wrong & (found.claimed != 0)).any() or wrong.sum() == 1 < wrong.size:
-        words = "Only some elements are wrong."
-        if wrong.sum() == 1 and (wrong[0] or wrong[-1]):
-            words = "Only one element is wrong. If it is the intercept, is it penalised by mistake?"
-        return "elements", words
-    return "other", (
-        "Wrong, and not just by a sign, a factor or a penalty. Go through the chain rule again, "
-        "one step at a time."
-    )
+    if is_slight and wrong.sum() > 1:
+        return "other", "Nearly right. Does the cost add a small constant, as in log(p + 1e-5)?"
+    if not (known & ~wrong & (claimed != 0)).any() and not wrong.sum() == 1 < wrong.size:
+        return "other", "Wrong, and not by a sign, a factor or a penalty. Redo the chain rule."
+    words = "Only one element is wrong." if wrong.sum() == 1 else "Only some elements are wrong."
+    for ratio in usual_slips:
+        if (abs(claimed / ratio - measured) <= room)[wrong].all():
+            return "elements", f"{words} {_factor(ratio, rows, 'there, your gradient')[1]}"
+    if wrong.sum() == 1 and ((claimed - measured) * found.point.x)[wrong][0] > 0:
+        return "elements", f"{words} Is it an intercept, penalised by mistake?"
+    return "elements", f"{words} Is a term missing?"
 
 
 def _multiple(column: np.ndarray, target: np.ndarray, room: np.ndarray) -> float:
@@ -64,7 +73,7 @@ def _multiple(column: np.ndarray, target: np.ndarray, room: np.ndarray) -> float
 
 def _factor(ratio: float, rows: list[int], what: str) -> tuple[str, str]:
     """The finding for a gradient that is `ratio` times the right one."""
-    if np.isclose(ratio, -1, rtol=1e-4):
+    if np.isclose(ratio, -1, rtol=SHARP):
         return "sign", (
             f"Wrong sign: {what} points downhill, and a gradient points uphill. Is a subtraction "
             "the wrong way round?"
@@ -74,28 +83,30 @@ def _factor(ratio: float, rows: list[int], what: str) -> tuple[str, str]:
     words = f"Wrong factor: {what} is {times:.5g} times too {'large' if is_large else 'small'}"
     if ratio < 0:
         words += ", with the wrong sign"
-    if m := next((m for m in rows if np.isclose(times, m, rtol=1e-4)), None):
+    if m := next((m for m in rows if np.isclose(times, m, rtol=SHARP)), None):
         question = "is 1/m missing?" if is_large else "does it divide by m once more than the cost?"
         return "factor", f"{words}, and there are {m} rows: {question}"
-    if np.isclose(times, 2, rtol=1e-4):
+    if np.isclose(times, 2, rtol=SHARP):
         return (
             "factor",
-            f"{words}. A square brings down a 2: does the cost have a 1/2 to cancel it?",
+            f"{words}. Is a 2 or a 1/2 missing?",
         )
     return "factor", f"{words}. Compare its constants with those of the cost."
 
 
-def _penalty(found: Comparison, ratio: float) -> str:
+def _penalty(found: Comparison, ratio: float, odds: float = 3) -> str:
     """A finding, if `claimed / ratio` is off by a multiple of the parameters or of their signs."""
     x, missing = found.point.x, found.measured - found.claimed / ratio
-    room = found.error + found.rtol * abs(found.measured)
-    differs = abs(missing) > room
-    if differs.sum() < 2:
-        return ""
-    for column, name in [(x, "the parameter"), (np.sign(x), "the parameter's sign")]:
+    shapes = [(x, "the parameter"), (np.sign(x), "the parameter's sign")]
+    for rtol, (column, name) in itertools.product((found.rtol, 1e-7, 1e-5), shapes):
+        room = found.error + rtol * abs(found.measured)
+        differs = abs(missing) > room
+        # One element fixes the multiple. Each other one fits it by chance only room/missing of the
+        # time, so differences near the noise would fit any pattern.
+        with np.errstate(all="ignore"):
+            if np.sort(abs(missing / room)[differs])[:-1].prod() < odds:
+                continue
         if strength := _multiple(column[differs], missing[differs], room[differs]):
-            if not (abs(missing) > 10 * room).any():
-                return ""  # differences this near the noise fit any pattern
             verb, question = "lacks", "Is the penalty's derivative missing, or too small?"
             if strength < 0:
                 verb, question = "has an extra", "Is a penalty too large, or on the intercepts too?"
@@ -106,15 +117,16 @@ def _penalty(found: Comparison, ratio: float) -> str:
     return ""
 
 
-def _stands_alone(found: Comparison, wrong: np.ndarray) -> bool:
-    """Whether one element is a hundred times further off than any other."""
+def _stands_out(found: Comparison) -> bool:
+    """Whether some element is far further off than the usual one, in units of its own error."""
     with np.errstate(all="ignore"):
-        gaps = abs(found.claimed / found.measured - 1)
-    others = np.nan_to_num(gaps[~wrong]).max(initial=found.rtol)
-    return wrong.sum() == 1 < wrong.size and gaps[wrong][0] > 100 * others
+        gaps = abs(found.claimed - found.measured) / (found.error + 1e-12 * abs(found.measured))
+    gaps = np.sort(gaps[~np.isnan(gaps)])
+    usual, worst = gaps[(gaps.size - 1) // 2], gaps[-1]
+    return worst > (10 if usual <= 1 else 1000 * usual)
 
 
-def table(found: Comparison, shown: np.ndarray) -> str:
+def _table(found: Comparison, shown: np.ndarray) -> str:
     """The first few of the `shown` elements, with both numbers."""
     elements = np.flatnonzero(shown)
     lines = [["", "yours", "measured"]]

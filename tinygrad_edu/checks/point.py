@@ -24,11 +24,17 @@ class Point:
         self.leaves, self.paths = [plain(leaf) for leaf in leaves], leaf_paths(args)
         self.chosen = self._choose(argnums, len(args))
         self.arrays = [_floats(self.leaves[i]) for i in self.chosen]
+        self.names = [
+            f"argument {position}" + "".join(f"[{key!r}]" for key in keys)
+            for position, *keys in (self.paths[i] for i in self.chosen)
+        ]
         ends = np.cumsum([array.size for array in self.arrays], dtype=int)
         self.spans = [slice(end - array.size, end) for end, array in zip(ends, self.arrays)]
         self.x = join(self.arrays)
         if not self.x.size or not np.isfinite(self.x).all():
-            raise ValueError("a check needs a point, of finite numbers: tg.gradcheck(f, x)")
+            raise ValueError(
+                "a check needs a point: after the function, pass its arguments, as finite numbers"
+            )
 
     def split(self, x: np.ndarray) -> list[np.ndarray]:
         """The arrays that `x` is made of."""
@@ -44,10 +50,8 @@ class Point:
     def place(self, element: int | np.integer) -> str:
         """Where `x[element]` came from, as in "argument 1['w'], element (2,)"."""
         k = next(k for k, span in enumerate(self.spans) if element < span.stop)
-        position, *keys = self.paths[self.chosen[k]]
-        name = f"argument {position}" + "".join(f"[{key!r}]" for key in keys)
         index = np.unravel_index(element - self.spans[k].start, self.arrays[k].shape)
-        return f"{name}, element {tuple(map(int, index))}" if index else name
+        return self.names[k] + (f", element {tuple(map(int, index))}" if index else "")
 
     def _choose(self, argnums: Argnums | None, count: int) -> list[int]:
         if argnums is not None:
@@ -62,13 +66,13 @@ class Point:
         kinds = [_kind(leaf) for leaf in self.leaves]
         # Whole numbers in an array or a list are usually labels or indices, which have no slope.
         alone = [
-            np.isscalar(leaf) and (len(path) == 1 or isinstance(path[-1], str))
+            type(leaf) is int and (len(path) == 1 or isinstance(path[-1], str))
             for leaf, path in zip(self.leaves, self.paths)
         ]
         return [
             i
             for i, kind in enumerate(kinds)
-            if kind in "fc" or (kind in "iu" and (alone[i] or "f" not in kinds))
+            if kind in "fc" or (kind in "iub" and (alone[i] or "f" not in kinds))
         ]
 
 

@@ -1,6 +1,7 @@
 """`tg.gradcheck`: the engine's derivative rules, and yours, against finite differences."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ from ..errors import warn
 from ..tensor.tensor import Tensor
 from ..transforms.derivatives import grad
 from ..trees import flatten
-from .comparison import Comparison, signed_weights
-from .point import Argnums, Point, join, plain
+from .comparison import Comparison
+from .point import Argnums, Point, join
 
 Function = Callable[[list[Any]], list[Any]]  # from the chosen arrays to the outputs
 
@@ -57,7 +58,7 @@ def check_rules(
 ) -> tuple[bool, str]:
     """Raise if a derivative is wrong. Return whether all could be seen, and any doubt, in words."""
     function: Function = lambda arrays: flatten(f(*point.arguments(arrays)))[0]
-    random, doubt = np.random.default_rng(0), ""
+    random, is_checked, doubt = np.random.default_rng(0), True, ""
     for level in range(1, order + 1):
         values = _on_vectors(function, point)
         outputs = values(point.x.copy())
@@ -65,23 +66,29 @@ def check_rules(
             return False, "gradcheck cannot tell: the function is NaN or infinite at this point"
         # The rules receive these weights as `g`. Large outputs get small ones, to hide no others.
         sizes = np.maximum(abs(outputs), 1)
-        weights = signed_weights(random, outputs.size) * sizes.min(initial=np.inf) / sizes
+        weights = random.uniform(-1, 1, outputs.size)
+        weights = (weights + np.copysign(0.5, weights)) * sizes.min(initial=np.inf) / sizes
+        rtols = np.full(point.x.size, rtol)
         claims = [_gradient(function, point, k * weights) / k for k in (1, -4)]
         # Right rules give the same claim twice, since each is linear in g, whatever its sign.
         for claimed in claims[: 1 if np.array_equal(claims[0], claims[1]) else 2]:
-            found = Comparison(values, point, outputs, weights, claimed, rtol, atol, eps)
+            found = Comparison(values, point, outputs, weights, claimed, rtols, atol, eps)
+            if level > 1 and found.wrong(rtol).any():
+                # We are differencing rules, which subtract numbers near 1, as in p - y. The size
+                # of their result does not show the rounding that this leaves.
+                found = replace(found, inner_size=1.0)
             if found.wrong(rtol).any():
                 raise AssertionError(_complaint(found, function, level))
-        if (hidden := found.hidden()).any():
-            doubt = (
-                f"gradcheck cannot tell if the derivative of order {level} is right at "
-                f"{point.place(hidden.argmax())}: rounding or a kink hides the slope there. "
-                "Check at another point"
-            )
-            if found.is_blind():
-                return False, doubt
+            if (hidden := found.hidden()).any():
+                doubt = (
+                    f"gradcheck cannot tell if the derivative of order {level} is right at "
+                    f"{point.place(hidden.argmax())}: rounding or a kink hides the slope there. "
+                    "Check at another point"
+                )
+                is_checked &= not found.is_blind()
         function = _derivative(function, weights)
-    return True, doubt
+        atol = max(atol, 1e-10)  # a higher derivative that should be 0 is seldom exactly so
+    return is_checked, doubt
 
 
 def _on_vectors(function: Function, point: Point) -> Callable[[np.ndarray], np.ndarray]:
@@ -109,16 +116,13 @@ def _derivative(function: Function, weights: np.ndarray) -> Function:
 
 
 def _gradient(function: Function, point: Point, weights: np.ndarray) -> np.ndarray:
-    return join([plain(part) for part in _derivative(function, weights)(point.arrays)])
+    return join(_derivative(function, weights)(point.arrays))
 
 
 def _complaint(found: Comparison, function: Function, level: int) -> str:
     """The worst element, with the unweighted slopes that the reader can work out, if they fail."""
     ones, point = np.ones(found.outputs.size), found.point
-    claimed = _gradient(function, point, ones)
-    unweighted = Comparison(
-        found.f, point, found.outputs, ones, claimed, found.rtol, found.atol, found.eps
-    )
+    unweighted = replace(found, weights=ones, claimed=_gradient(function, point, ones))
     if unweighted.wrong(found.rtol).any():
         found, advice = unweighted, "Check the rules"
         context = "for the sum of the outputs, " if ones.size > 1 else ""
