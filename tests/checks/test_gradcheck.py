@@ -116,3 +116,13 @@ def test_finds_one_slightly_wrong_element_among_many(element):
     factor[element] = 1.001
     with pytest.raises(AssertionError, match=rf"element \({element},\)"):
         tg.gradcheck(tg.primitive(np.sin, lambda g, out, x: g * np.cos(x) * factor), x)
+
+
+def test_takes_the_code_that_grad_takes():
+    def f(w, rows):
+        w[0] *= 2
+        return np.sin(rows.dot(w))
+
+    x = X.copy()
+    assert tg.gradcheck(f, x, np.arange(6).reshape(2, 3), order=2)
+    assert (x == X).all()

@@ -24,7 +24,8 @@ def explain_mistake(found: Comparison, rows: list[int]) -> tuple[str, str] | Non
         # To know that, every element must be measured as exactly as it can be.
         found = replace(found, rtol=np.full_like(found.rtol, FINEST_RTOL))
         wrong = found.wrong(found.rtol)
-        if not (_penalty(found, 1, odds=1000) or _stands_out(found)):
+        odds = 10 if _some_agree(found, wrong) else 1000
+        if not (_penalty(found, 1, odds) or _stands_out(found)):
             return None
     name, words = _name(found, wrong, rows)
     return name, f"{words}\n{_table(found, wrong)}"
@@ -50,7 +51,7 @@ def _name(found: Comparison, wrong: np.ndarray, rows: list[int]) -> tuple[str, s
             return _factor(ratio, rows, "apart from the penalty, your gradient")
     if is_slight and wrong.sum() > 1:
         return "other", "Nearly right. Does the cost add a small constant, as in log(p + 1e-5)?"
-    if not (known & ~wrong & (claimed != 0)).any() and not wrong.sum() == 1 < wrong.size:
+    if not _some_agree(found, wrong) and not wrong.sum() == 1 < wrong.size:
         return "other", "Wrong, and not by a sign, a factor or a penalty. Redo the chain rule."
     words = "Only one element is wrong." if wrong.sum() == 1 else "Only some elements are wrong."
     for ratio in usual_slips:
@@ -115,6 +116,10 @@ def _penalty(found: Comparison, ratio: float, odds: float = 3) -> str:
                 f"{name}. {question}"
             )
     return ""
+
+
+def _some_agree(found: Comparison, wrong: np.ndarray) -> bool:
+    return (np.isfinite(found.error) & ~wrong & (found.claimed != 0)).any()
 
 
 def _stands_out(found: Comparison) -> bool:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import warn
+from ..ops.arrays import with_dot
+from ..tensor.mode import switched
 from ..tensor.tensor import Tensor
 from ..transforms.derivatives import grad
 from ..trees import flatten
@@ -57,7 +59,7 @@ def check_rules(
     eps: float | None = None,
 ) -> tuple[bool, str]:
     """Raise if a derivative is wrong. Return whether all could be seen, and any doubt, in words."""
-    function: Function = lambda arrays: flatten(f(*point.arguments(arrays)))[0]
+    function: Function = lambda arrays: flatten(f(*map(with_dot, point.arguments(arrays))))[0]
     random, is_checked, doubt = np.random.default_rng(0), True, ""
     for level in range(1, order + 1):
         values = _on_vectors(function, point)
@@ -93,7 +95,8 @@ def check_rules(
 
 def _on_vectors(function: Function, point: Point) -> Callable[[np.ndarray], np.ndarray]:
     def values(x: np.ndarray) -> np.ndarray:
-        outputs = function([Tensor(array) for array in point.split(x)])
+        with switched(differentiating=True):  # so that f runs as it does under tg.grad
+            outputs = function([Tensor(array) for array in point.split(x)])
         if any(output is None for output in outputs):
             raise TypeError("the function returned None: return the numbers to differentiate")
         return join(outputs)
