@@ -121,7 +121,7 @@ def test_finds_one_slightly_wrong_element_among_many(element):
 def test_takes_the_code_that_grad_takes():
     def f(w, rows):
         w[0] *= 2
-        return np.sin(rows.dot(w))
+        return np.sin(rows @ w)
 
     x = X.copy()
     assert tg.gradcheck(f, x, np.arange(6).reshape(2, 3), order=2)
