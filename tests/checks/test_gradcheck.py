@@ -52,6 +52,8 @@ def test_tolerances_are_the_callers():
     sin = tg.primitive(np.sin, lambda g, out, x: g * np.cos(x) * 1.0001)
     assert tg.gradcheck(sin, X, rtol=1e-3)
     assert tg.gradcheck(sin, X, atol=1e-3)
+    assert tg.gradcheck(np.tanh, 30.0, atol=1e-7)
+    assert tg.gradcheck(lambda x: x**3, 0.0, eps=1e-6)
     with pytest.raises(AssertionError):
         tg.gradcheck(np.sin, X, eps=0.1)
 

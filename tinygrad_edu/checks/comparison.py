@@ -95,7 +95,7 @@ class Comparison:
             ladder, claim, tolerance = self._along(np.array([i]))
             if self.eps:
                 slope = ladder.central(self.eps)
-                error = SAFETY * ladder.rounding / self.eps + NEGLIGIBLE
+                error = SAFETY * ladder.rounding / self.eps
             else:
                 slope, error = ladder.measure(claim, tolerance, 1e-6 * abs(claim))
             self.measured[i] = slope / self.direction[i]

@@ -13,6 +13,7 @@ from ..tensor.tensor import Tensor
 from ..transforms.derivatives import grad
 from ..trees import flatten
 from .comparison import Comparison
+from .differences import NEGLIGIBLE
 from .point import Argnums, Point, join
 
 Function = Callable[[list[Any]], list[Any]]  # from the chosen arrays to the outputs
@@ -44,6 +45,8 @@ def gradcheck(
         raise ValueError("gradcheck needs order >= 1, eps > 0, rtol >= 0 and atol >= 0")
     if not callable(f):
         raise TypeError("gradcheck needs a function and then its arguments: tg.gradcheck(f, x)")
+    if eps:  # one step cannot tell its own truncation error, so allow for a little
+        atol = max(atol, NEGLIGIBLE)
     is_checked, doubt = check_rules(f, Point(args, argnums), order, rtol, atol, eps)
     if doubt:
         warn(doubt, RuntimeWarning)
