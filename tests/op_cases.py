@@ -247,13 +247,17 @@ def masked(test):
 
 
 ANYWHERE = "abs arctan cos cosh exp expm1 log_sigmoid negative positive relu sigmoid sin sinh"
-ANYWHERE += " softplus square tanh"
+ANYWHERE += " softplus square tanh arcsinh cbrt exp2"
 COMPARISONS = ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
 
 CASES = {
     **{name: elementwise(name) for name in ANYWHERE.split()},
     **{name: elementwise(name, signed=False) for name in ["log", "log2", "log10", "sqrt"]},
     "log1p": elementwise("log1p", low=0.1, high=0.8),
+    **{name: elementwise(name, low=0.1, high=0.8) for name in ["arcsin", "arccos", "arctanh"]},
+    "arccosh": elementwise("arccosh", low=1.2, signed=False),
+    "arctan2": elementwise("arctan2", 2),
+    "remainder": elementwise(lambda m, a, b: m.remainder(17.3 + a / 9, 5 + b / 9), 2),
     "tan": elementwise("tan", high=1.2),
     **{name: elementwise(name, 2) for name in ["add", "subtract", "multiply", "divide"]},
     **{name: elementwise(name, 2) for name in ["logaddexp", "maximum", "minimum"]},

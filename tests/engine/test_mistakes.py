@@ -4,7 +4,9 @@ import math
 import operator
 
 import numpy as np
+import pandas as pd
 import pytest
+import threadpoolctl
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tinygrad_edu as tg
@@ -380,10 +382,32 @@ def test_changing_a_table_too_large_to_copy_is_an_error(change):
     assert w.grad is None
 
 
+def test_a_large_table_is_not_called_changed_when_blas_gets_other_threads():
+    X, w = np.random.default_rng(0).normal(size=(11_000, 100)), parameter(np.ones(100))
+    X[0, 0] = np.inf
+    for before, after in (1, 2), (2, 1):
+        with threadpoolctl.threadpool_limits(before):
+            loss = (X @ w)[1:].sum()
+        with threadpoolctl.threadpool_limits(after):
+            loss.backward()
+    assert_allclose(w.grad, 2 * X[1:].sum(0))
+
+
+@pytest.mark.parametrize("hold", [np.array, list, pd.Series, tg.Tensor])
+@pytest.mark.parametrize("call", [lambda f, w, k: f(w, k), lambda f, w, k: f(w, k=k)])
+def test_changing_a_primitives_setting_keeps_the_gradient_at_the_values_used(hold, call):
+    scale = tg.primitive(lambda x, k: x * np.array(k), lambda g, out, x, k: g * np.array(k))
+    w, k = parameter([1.0, 1.0]), hold([1.0, 2.0])
+    loss = call(scale, w, k).sum()
+    k[0] = 100
+    loss.backward()
+    assert_array_equal(w.grad, [1, 2])
+
+
 # A column against a flat array
 
 
-@pytest.mark.parametrize("name", "add sub mul truediv lt le gt ge eq ne".split())
+@pytest.mark.parametrize("name", "add sub mul truediv pow mod lt le gt ge eq ne".split())
 @pytest.mark.parametrize("other", [tg.Tensor, np.array, np.ndarray.tolist])
 def test_a_column_against_a_flat_array_is_refused(name, other):
     column, flat, combine = np.ones((3, 1)), np.ones(3), getattr(operator, name)
@@ -391,6 +415,25 @@ def test_a_column_against_a_flat_array_is_refused(name, other):
         for pair in [(a, b), (b, a)]:
             with pytest.raises(tg.ShapeError, match=r"\.ravel\(\).*\[None, :\]"):
                 combine(*pair)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        *(lambda c, f: np.where(f > 0, c, 0), lambda c, f: np.where(c > 0, 1, f)),
+        *(lambda c, f: np.where(True, c, f), lambda c, f: (c > 0) & (f > 0), np.logaddexp),
+    ],
+)
+def test_any_elementwise_op_refuses_a_column_with_a_flat_array(f):
+    with pytest.raises(tg.ShapeError):
+        f(parameter(np.ones((3, 1))), np.ones(3))
+
+
+@pytest.mark.parametrize("column", [lambda x: x[:, None], lambda x: x.reshape(-1, 1)])
+def test_all_pairs_of_one_array_are_meant(column):
+    gaps, x = lambda x: ((column(x) - x) ** 2).sum(), np.array([0.0, 1, 3])
+    assert_array_equal(tg.grad(gaps)(x), [-16, -4, 20])
+    assert_array_equal(tg.compile(tg.grad(gaps), x)(x), [-16, -4, 20])
 
 
 def test_both_fixes_work_and_other_broadcasts_are_allowed():
@@ -419,10 +462,8 @@ def test_rules_may_pair_a_column_with_a_flat_array():
         (lambda w: np.mean([w, w]), r"np\.stack\(\[w, v\]\)"),
         (lambda w: tg.Tensor([w, w]), r"np\.stack\(\[w, v\]\)"),
         (tg.Tensor, r"t\.detach\(\)"),
-        (np.median, r"np\.median has no derivative rule.*tg\.primitive"),
-        (np.arcsin, r"np\.arcsin has no derivative rule.*tg\.primitive"),
-        (lambda w: 3 % w, r"np\.remainder has no derivative rule"),
-        (lambda w: np.linalg.det(w * np.eye(2)), r"np\.linalg\.det has no derivative rule"),
+        (np.spacing, r"np\.spacing has no derivative rule.*tg\.primitive"),
+        (lambda w: np.linalg.qr(w * np.eye(2)), r"np\.linalg\.qr has no derivative rule"),
     ],
 )
 def test_losing_a_gradient_is_an_error_that_shows_what_to_write(slip, cure):
@@ -490,6 +531,43 @@ def test_a_spoiled_gradient_comes_with_one_warning_that_names_the_cause(f, x, me
     assert not np.isfinite(w.grad).all()
     assert [warning.filename for warning in caught] == [__file__]
     assert "lower the rate" not in str(caught[0].message)
+
+
+@pytest.mark.parametrize(
+    "f", [lambda w: np.log(w - 1), lambda w: np.log((w - 1) / 2), lambda w: np.sqrt((w - 1).sum())]
+)
+def test_advice_names_no_formula_that_is_not_there(f):
+    with np.errstate(all="ignore"), pytest.warns(tg.GradientWarning, match="Keep the inputs where"):
+        tg.grad(f)(1.0)
+
+
+@pytest.mark.parametrize(
+    "f, curvature",
+    [
+        (lambda w: np.linalg.norm(w) ** 2, 2 * np.eye(2)),
+        (lambda w: np.linalg.norm(w) * np.linalg.norm(w), 2 * np.eye(2)),
+        (lambda w: np.power(w.norm(), 2.0), 2 * np.eye(2)),
+        (lambda w: np.square(abs(w)).sum(), 2 * np.eye(2)),
+        (lambda w: np.hypot(w[0], w[1]) ** 2, 2 * np.eye(2)),
+        (lambda w: np.std(w) ** 2, [[0.5, -0.5], [-0.5, 0.5]]),
+    ],
+)
+def test_the_square_of_a_length_is_curved_at_zero(f, curvature):
+    assert_allclose(tg.hessian(f)(np.zeros(2)), curvature)
+
+
+@pytest.mark.parametrize("rows", [lambda t: tg.logsumexp(t, 1), lambda t: np.logaddexp(*t.T)])
+def test_an_impossible_row_has_slope_zero(rows):
+    table, f = np.array([[-np.inf, -np.inf], [0, 0]]), lambda t: tg.logsumexp(rows(t))
+    with np.errstate(divide="ignore"):
+        assert_allclose(tg.grad(f)(table), [[0, 0], [0.5, 0.5]])
+        assert_allclose(tg.compile(tg.grad(f), table)(table), [[0, 0], [0.5, 0.5]])
+
+
+@pytest.mark.parametrize("product", [np.dot, np.matmul])
+@pytest.mark.parametrize("zero", [[0.0], [[0.0]], [[0.0, 0.0]]])
+def test_a_product_keeps_nan_times_zero(product, zero):
+    assert np.isnan(product(np.array([[np.nan], [1.0]]), tg.Tensor(zero)).numpy()[0]).all()
 
 
 def step_in_place(f, w):

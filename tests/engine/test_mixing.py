@@ -62,7 +62,7 @@ def test_products_that_bypass_dispatch_refuse_only_a_tracked_tensor(product, w):
 
 def test_a_result_cannot_be_written_into_an_array(w):
     array = np.zeros(2)
-    for write in (operator.iadd, lambda a, t: np.exp(t, out=a)):
+    for write in (operator.iadd, lambda a, t: np.exp(t, out=a), lambda a, t: np.add.at(a, 0, t[0])):
         with pytest.raises(TypeError, match=r"a = a \+ t"):
             write(array, w)
     assert not array.any()
@@ -73,10 +73,10 @@ def test_a_result_cannot_be_written_into_an_array(w):
 @pytest.mark.parametrize(
     "f, words",
     [
-        (np.sort, r"np\.sort"),
-        (scipy.special.erf, "^erf"),
-        (np.multiply.accumulate, r"np\.multiply\.accumulate"),
-        (lambda t: np.exp(t, dtype=np.float32), r"np\.exp with dtype="),
+        (np.unique, r"np\.unique"),
+        (scipy.special.j0, "^j0"),
+        (np.maximum.accumulate, r"np\.maximum\.accumulate"),
+        (lambda t: np.exp(t, order="C"), r"np\.exp with order="),
         (lambda t: np.sum(t, where=[True, False]), r"np\.sum with where="),
         (lambda t: np.var(t, 0, None, None, 1), r"np\.var with 5 positional arguments"),
     ],
@@ -128,3 +128,34 @@ def test_changing_a_series_keeps_the_gradient_at_the_values_used(w):
 def test_a_frame_with_text_is_refused():
     with pytest.raises(TypeError, match="encode text"):
         tg.Tensor(pd.DataFrame({"height": [1.5, 1.7], "name": ["1", "2"]}))
+
+
+SERIES = pd.Series([1.0, 2, 4])
+FRAME = pd.DataFrame({"a": SERIES, "b": SERIES**2})
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda w, y: w[0] * SERIES - y,
+        lambda w, y: y - np.exp(SERIES * w[0] + w[1]),
+        lambda w, y: w[0] * SERIES - w[1] * y,
+        lambda w, y: np.dot(FRAME, w) * y,
+        lambda w, y: (w * FRAME).sum(1) > y,
+        lambda w, y: (w[0] * y) @ FRAME,
+    ],
+)
+def test_rows_in_two_orders_are_never_paired_by_position(f, w):
+    shuffled = SERIES[[2, 0, 1]]
+    with pytest.raises(ValueError, match=r"different order.*y\.loc\[X\.index\]"):
+        f(w, shuffled)
+    assert_array_equal(f(w, shuffled.loc[FRAME.index]).numpy(), f(w, SERIES.to_numpy()).numpy())
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+@pytest.mark.parametrize(
+    "f", [operator.mul, operator.add, np.multiply, lambda M, w: np.matrix(w), lambda M, w: w * M]
+)
+def test_a_matrix_is_refused_since_its_star_is_another_product(f, w):
+    with pytest.raises(TypeError, match=r"np\.matrix.*write @"):
+        f(np.matrix(X), w)

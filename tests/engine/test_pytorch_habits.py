@@ -61,6 +61,7 @@ def test_the_usual_loops_give_the_iterates_of_gradient_descent(step):
         ("tg.stack([t, t], dim=1)", "axis= instead of dim="),
         ("t.mean(0, keepdim=True)", "keepdims= instead of keepdim="),
         ("t.std(unbiased=False)", "ddof=0"),
+        ("t.norm(1)", "abs(t).sum()"),
         ("t.norm(p=1)", "ord= instead of p="),
         ("t.sum().backward(retain_graph=True)", "no retain_graph: leave it out"),
         ("t.sum().backward(create_graph=True)", "tg.hessian"),
@@ -71,7 +72,7 @@ def test_the_usual_loops_give_the_iterates_of_gradient_descent(step):
 def test_a_stumble_says_what_to_write(line, cure):
     t = tg.Tensor(np.eye(2), requires_grad=True)
     t.sum().backward()
-    with pytest.raises((AttributeError, TypeError)) as caught:
+    with pytest.raises((AttributeError, TypeError, ValueError)) as caught:
         eval(line, {"t": t, "tg": tg})
     assert cure in str(caught.value)
 

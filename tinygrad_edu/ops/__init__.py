@@ -8,6 +8,7 @@
 """
 
 # ruff: noqa: F403, F405
+from . import functions as functions
 from .elementwise import *
 from .indexing import *
 from .log_domain import *

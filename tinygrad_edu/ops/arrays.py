@@ -36,7 +36,7 @@ class DotArray(np.ndarray):
     """A NumPy array on which `X.dot(w)` works for a Tensor `w`, as `np.dot(X, w)` does on any."""
 
     def dot(self, b: Array, out: Array = None) -> Array:
-        return np.dot(self, b, out)
+        return np.dot(self, b, out=out)
 
     def __array_function__(self, *call: Any) -> Array:
         return with_dot(super().__array_function__(*call))
@@ -116,6 +116,11 @@ def as_floats(x: Any) -> Array:
     x = arraylike(x)
     code = x.dtype.char
     return x if code in "df" else x.astype(np.float32 if code == "e" else np.float64)
+
+
+def numbered(shape: tuple[int, ...], first: int = 0) -> np.ndarray:
+    """The element numbers of an array: 0, 1, 2... row by row."""
+    return np.arange(first, first + math.prod(shape)).reshape(shape)
 
 
 def is_finite(x: Array) -> bool:

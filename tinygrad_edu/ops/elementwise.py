@@ -10,7 +10,7 @@ import numpy as np
 from .. import core
 from ..core import Array
 from .kinds import Elementwise
-from .names import answers, public, ufunc
+from .names import public, ufunc
 
 add = public(Elementwise.from_core(core.add, "{0} + {1}", linear=True))
 subtract = public(Elementwise.from_core(core.subtract, "{0} - {1}", linear=True))
@@ -24,10 +24,10 @@ positive = public(Elementwise("positive", lambda x: x, "{0}", lambda g, out, x: 
 square = ufunc(np.square, lambda g, out, x: g * (x + x), form="{0} ** 2")
 sqrt = ufunc(np.sqrt, lambda g, out, x: g / (2 * out))
 abs = public(Elementwise("abs", np.abs, "abs({0})", lambda g, out, x: g * np.sign(x)))
-answers(np.fabs)(abs)
-answers(np.copy)(positive)
-answers(np.reciprocal)(lambda x: divide(1, x))
+cbrt = ufunc(np.cbrt, lambda g, out, x: g / (3 * out**2))
+remainder = ufunc(np.remainder, lambda g, out, a, b: g, lambda g, out, a, b: -g * (a // b))
 
+exp2 = ufunc(np.exp2, lambda g, out, x: g * out * math.log(2))
 expm1 = ufunc(np.expm1, lambda g, out, x: g * np.exp(x))
 log1p = ufunc(np.log1p, lambda g, out, x: g / (1 + x))
 log2 = ufunc(np.log2, lambda g, out, x: g / (x * math.log(2)))
@@ -36,7 +36,18 @@ log10 = ufunc(np.log10, lambda g, out, x: g / (x * math.log(10)))
 sin = ufunc(np.sin, lambda g, out, x: g * np.cos(x))
 cos = ufunc(np.cos, lambda g, out, x: -g * np.sin(x))
 tan = ufunc(np.tan, lambda g, out, x: g * (1 + out**2))
+arcsin = ufunc(np.arcsin, lambda g, out, x: g / np.sqrt(1 - x**2))
+arccos = ufunc(np.arccos, lambda g, out, x: -g / np.sqrt(1 - x**2))
 arctan = ufunc(np.arctan, lambda g, out, x: g / (1 + x**2))
+arctan2 = ufunc(
+    np.arctan2,
+    lambda g, out, y, x: g * x / (x**2 + y**2),
+    lambda g, out, y, x: -g * y / (x**2 + y**2),
+)
+
+arcsinh = ufunc(np.arcsinh, lambda g, out, x: g * sech(out))
+arccosh = ufunc(np.arccosh, lambda g, out, x: g / np.sinh(out))
+arctanh = ufunc(np.arctanh, lambda g, out, x: g / (1 - x**2))
 sinh = ufunc(np.sinh, lambda g, out, x: g * np.cosh(x))
 cosh = ufunc(np.cosh, lambda g, out, x: g * np.sinh(x))
 # The textbook's 1 - tanh(x)**2 rounds to zero in the tails; sech(x)**2 does not.

@@ -131,7 +131,8 @@ class Rules:
         if (op := self.op(a)) is None:
             is_plain = type(a) is type(b) and isinstance(a, np.ndarray | int | float | tuple)
             return is_plain and (np.array_equal(a, b) if type(a) is np.ndarray else bool(a == b))
-        if op is not self.op(b) or not depth:
+        # A `positive` step marks what is being differentiated, and so equals nothing but itself.
+        if op is not self.op(b) or op is ops.positive or not depth:
             return False
         mine, theirs = self.inputs(a), self.inputs(b)
         deeper = lambda x, y: self.same(x, y, depth - 1)

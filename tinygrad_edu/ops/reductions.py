@@ -11,7 +11,7 @@ from ..core import Array
 from .arrays import arraylike, as_floats
 from .kinds import Axis, Op, Reduction, with_axes
 from .names import answers, public
-from .shapes import broadcast_to, concatenate, moveaxis, stack
+from .shapes import concatenate, moveaxis
 
 
 def axes(x: Array, axis: core.Axis) -> Axis:
@@ -197,9 +197,13 @@ def norm(x: Array, ord: Any = None, axis: core.Axis = None, keepdims: bool = Fal
     if len(along) == 2 and ord in (1, -1, np.inf, -np.inf):
         sums = sum(abs(x), along[0] if ord in (1, -1) else along[1], keepdims=True)
         return (max if ord > 0 else min)(sums, along, keepdims=keepdims)
+    if len(along) == 2 and ord in (2, -2, "nuc"):
+        singular = np.linalg.svdvals(moveaxis(x, along, (-2, -1)))
+        result = {2: max, -2: min, "nuc": sum}[ord](singular, -1)
+        return with_axes(result, x.shape, along) if keepdims else result
     if len(along) != 1 or isinstance(ord, str):
         raise ValueError(
-            f"norm with ord={ord!r} over {len(along)} axes has no derivative rule here: "
+            f"norm with ord={ord!r} over {len(along)} axes is not defined: "
             "pass a single axis, or leave out ord for the root of the sum of squares"
         )
     if ord in (np.inf, -np.inf):
@@ -208,12 +212,6 @@ def norm(x: Array, ord: Any = None, axis: core.Axis = None, keepdims: bool = Fal
         return sum(abs(x) if ord else (x != 0).astype(x.dtype), axis, keepdims=keepdims)
     total = sum(abs(x) ** ord, axis, keepdims=keepdims)
     return np.where(total == 0, 0, np.where(total == 0, 1, total) ** (1 / ord))
-
-
-@answers(np.hypot)
-def _hypot(a: Array, b: Array) -> Array:
-    shape = np.broadcast_shapes(arraylike(a).shape, arraylike(b).shape)
-    return norm(stack([broadcast_to(a, shape), broadcast_to(b, shape)]), axis=0)
 
 
 @public
@@ -230,7 +228,9 @@ def cumsum(x: Array, axis: int | None = None) -> Array:
 
 
 @public
-def diff(x: Array, n: int = 1, axis: int = -1) -> Array:
+def diff(
+    x: Array, n: int = 1, axis: int = -1, prepend: Array = None, append: Array = None
+) -> Array:
     """`np.diff`.
 
     >>> tg.diff(tg.Tensor([1.0, 3.0, 6.0]))
@@ -240,6 +240,12 @@ def diff(x: Array, n: int = 1, axis: int = -1) -> Array:
     if n < 0:
         raise ValueError(f"n is how many times to take differences: pass 0 or more, not {n}")
     before = (slice(None),) * normalize_axis_index(axis, x.ndim)
+    if n and (prepend is not None or append is not None):
+        edge = x[*before, :1].shape
+        parts = [arraylike(part) for part in (prepend, x, append) if part is not None]
+        x = concatenate(
+            [part if part.ndim else np.broadcast_to(part, edge) for part in parts], axis
+        )
     for _ in range(n):
         later, earlier = x[*before, 1:], x[*before, :-1]
         x = later != earlier if x.dtype == bool else later - earlier

@@ -9,20 +9,7 @@ from ..errors import GradientWarning, warn
 from ..ops.arrays import is_finite, summary
 from .node import Node
 from .operators import Symbol
-
-# The op at fault, then the op that made one of its inputs, and so on.
-SAFER = {
-    ("log", "sigmoid"): "tg.log_sigmoid(z) for log(sigmoid(z))",
-    ("log", "softmax"): "tg.log_softmax(z) for log(softmax(z))",
-    ("log", "subtract", "sigmoid"): "tg.log_sigmoid(-z) for log(1 - sigmoid(z))",
-    ("log", "subtract", "divide", "add", "exp"): "tg.log_sigmoid(-z) for log(1 - sigmoid(z))",
-    ("log", "sum", "exp"): "tg.logsumexp(z) for log(sum(exp(z)))",
-    ("log", "divide", "add", "exp"): "tg.log_sigmoid(z) for log(1 / (1 + exp(-z)))",
-    ("log", "divide", "sum", "exp"): "tg.log_softmax(z) for log(exp(z) / sum(exp(z)))",
-    ("sqrt", "sum", "square"): "np.linalg.norm(x) for sqrt(sum(x**2))",
-    ("sqrt", "mean", "square"): "np.linalg.norm(x) / np.sqrt(n) for sqrt(mean(x**2))",
-    ("exp",): "tg.sigmoid, tg.softplus, tg.softmax or tg.logsumexp for a formula with exp",
-}
+from .spellings import SAFER
 
 # No sensible parameter is this large, and float32 overflows at its fourth power.
 BLOWN_UP = 1e9
@@ -38,7 +25,7 @@ def warn_not_finite(culprit: Node, target: Node, lead: str) -> None:
         (f"{given.name} = " if type(given) is Node and given.name else "") + _show(value)
         for given, value, _ in zip(culprit.inputs, culprit.values, op.rules)
     )
-    safer = next((text for names, text in SAFER.items() if _is_chain(culprit, names)), None)
+    safer = SAFER(culprit)
     cure = (
         f"Write {safer}, or wrap the function in tg.stable"
         if safer
@@ -80,9 +67,3 @@ def _show(value: Array) -> str:
 
 def _is_spoiled(value: Array) -> bool:
     return not isinstance(value, Symbol) and not is_finite(value)
-
-
-def _is_chain(node: Node, names: tuple[str, ...]) -> bool:
-    if node.op is None or node.op.name != names[0]:
-        return False
-    return not names[1:] or any(_is_chain(x, names[1:]) for x in node.parents.values())

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from .. import ops
 from ..core import Array
 from ..ops.arrays import Operand, arraylike
+from ..ops.functions import special
 from ..ops.kinds import Elementwise, Op, call_form
 from ..ops.names import FUNCTIONS
 from ..trees import flatten
@@ -17,14 +19,19 @@ from .mode import current_mode
 from .refusals import WRITE
 
 Options = dict[str, Any]
+Answers = dict[np.ufunc, Callable[..., Array]]
 
-REDUCTIONS = {np.add: ops.sum, np.multiply: ops.prod, np.maximum: ops.max, np.minimum: ops.min}
+REDUCTIONS: Answers = {np.add: np.sum, np.multiply: np.prod, np.logaddexp: ops.logsumexp}
+REDUCTIONS |= {np.maximum: np.max, np.minimum: np.min}
+ACCUMULATIONS: Answers = {np.add: np.cumsum, np.multiply: np.cumprod}
 
 # No gradient is lost through these: they look only at a shape, or give steps with no slope.
 SHAPE_ONLY = {np.shape, np.ndim, np.size, np.result_type, np.full_like, np.empty_like}
 STEPS = {np.floor, np.ceil, np.rint, np.trunc, np.floor_divide, np.isnan, np.isinf, np.signbit}
 STEPS |= {np.logical_and, np.logical_or, np.logical_not, np.logical_xor}
 QUESTIONS = {np.allclose, np.isclose, np.array_equal, np.argsort, np.nonzero, np.count_nonzero}
+QUESTIONS |= {np.argwhere, np.flatnonzero, np.argpartition, np.searchsorted, np.digitize}
+QUESTIONS |= {np.nanargmax, np.nanargmin, np.iscomplexobj, np.isrealobj, np.linalg.matrix_rank}
 
 
 def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: Options) -> Array:
@@ -35,10 +42,25 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: O
         (out,) = options.pop("out")
         where = options.pop("where", True) if method == "__call__" else True
         return _written(out, call_ufunc(ufunc, method, inputs, options), where)
-    if method == "__call__" and not options and (function := _answer(ufunc, inputs)):
-        return function(*inputs)
-    if method == "reduce" and ufunc in REDUCTIONS and options.keys() <= {"axis", "keepdims"}:
+    if _is_precision(options.get("dtype")):
+        dtype = options.pop("dtype")
+        return call_ufunc(ufunc, method, tuple(ops.astype(x, dtype) for x in inputs), options)
+    if method == "__call__" and (function := _answer(ufunc, inputs)):
+        if not options or (ufunc is np.vecdot and options.keys() == {"axis"}):
+            return function(*inputs, **options)
+    elif method == "reduce" and ufunc in REDUCTIONS and options.keys() <= {"axis", "keepdims"}:
         return REDUCTIONS[ufunc](*inputs, **{"axis": 0, **options})
+    elif method == "accumulate" and ufunc in ACCUMULATIONS and options.keys() <= {"axis"}:
+        return ACCUMULATIONS[ufunc](*inputs, **{"axis": 0, **options})
+    elif method == "outer" and not options:
+        a, b = map(arraylike, inputs)
+        return ufunc(a[..., *[None] * b.ndim], b[(None,) * a.ndim])
+    elif method == "at" and ufunc in (np.add, np.subtract):
+        target, key, values = inputs
+        values = ops.broadcast_to(values, np.empty(target.shape, [])[key].shape)
+        places, arrays = ops.split_key(key)
+        _written(target, ufunc(target, ops.scatter_op(values, target.shape, places, *arrays)))
+        return None
     name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
     name += "".join(f" with {option}=" for option in options)
     if hasattr(np, ufunc.__name__):  # SciPy's ufuncs come here too
@@ -48,6 +70,8 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: O
 
 def _answer(ufunc: np.ufunc, inputs: tuple[Any, ...]) -> Callable[..., Array] | None:
     if (function := FUNCTIONS.get(ufunc)) is not None:
+        return function
+    if "scipy.special" in sys.modules and (function := special.functions().get(ufunc)):
         return function
     if ufunc is np.bitwise_xor and any(arraylike(x).dtype.kind == "f" for x in inputs):
         raise TypeError("^ is Python's exclusive or, not a power: write x**2 instead of x ^ 2")
@@ -63,8 +87,13 @@ def call_function(function: Any, args: tuple[Any, ...], options: Options) -> Arr
         if "out" in options:
             out = options.pop("out")
             return _written(out, call_function(function, args, options))
+        if _is_precision(options.get("dtype")) and function not in (np.zeros_like, np.ones_like):
+            dtype = options.pop("dtype")
+            return call_function(function, args, options).astype(dtype)
         try:
             return ours(*args, **options)
+        except NotImplementedError as option:
+            unknown = f" with {option}"
         except TypeError:
             if not (unknown := _unknown_arguments(ours, args, options)):
                 raise
@@ -97,6 +126,10 @@ def _unknown_arguments(ours: Any, args: tuple[Any, ...], options: Options) -> st
     if inspect.Parameter.VAR_KEYWORD in kinds:
         return ""
     return "".join(f" with {name}=" for name in options if name not in parameters)
+
+
+def _is_precision(dtype: Any) -> bool:
+    return dtype is not None and np.dtype(dtype).kind == "f"
 
 
 def _given(options: Options) -> Options:

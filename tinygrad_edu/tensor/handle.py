@@ -14,13 +14,13 @@ import numpy as np
 from .. import ops
 from ..core import Array
 from ..errors import TraceError
-from ..ops.arrays import Step, arraylike, as_numbers
+from ..ops.arrays import Step, arraylike, as_numbers, numbered
 from ..ops.kinds import Op, Rearranging
 from . import loops
 from .mode import current_mode, switched
 from .node import Node, constant
 from .operators import Operators, Symbol
-from .writes import Writes, follow, numbered, places, written
+from .writes import Writes, follow, places, written
 
 COMPUTED = (
     "the .data of a computed Tensor cannot be changed, because its history would no longer "
@@ -40,7 +40,7 @@ class State:
     # Of a base.
     writes: Writes | None = None  # that its node does not show yet
     layout: Array = None  # its first value, which shows how NumPy would have stored it
-    is_joined = False  # whether a traced view has joined its axes
+    joined: weakref.WeakSet[State] | None = None  # its traced views that NumPy might have copied
     # Of either.
     shown: Array = None  # the copy that `.data` handed out, which the user may write to
     rows: Any = None  # the row labels that it got from pandas
@@ -123,7 +123,8 @@ class Handle(Operators):
     def _select(self, step: Step, is_view: bool | None) -> Array:
         state = self._state
         base = self if state is None or state.base is None else state.base
-        if is_view is None:
+        depends_on_memory = is_view is None
+        if depends_on_memory:
             is_view = self._gives_a_view(step)
         changes = base._state
         if changes and (changes.writes or changes.shown is not None) and is_view:
@@ -136,15 +137,22 @@ class Handle(Operators):
             view.base, view.step, view.seen = base, step, base._version()
             view.before = None if base is self else state
             view.is_recorded = current_mode().recording and (base is self or state.is_recorded)  # type: ignore[union-attr]
+            if depends_on_memory and isinstance(result._node.data, Symbol):
+                shared = base._own_state()
+                shared.joined = shared.joined or weakref.WeakSet()
+                shared.joined.add(view)
         return result
+
+    def _layout(self) -> Array:
+        """A value of this base that is stored as NumPy would store it."""
+        first = self._state and self._state.layout
+        return self._node.data if first is None else first
 
     def _gives_a_view(self, step: Step) -> bool:
         """Ask NumPy, on an array of bytes that is stored as the base is."""
         base, steps = self._base_and_steps()
-        layout = base._state.layout if base._state else None
-        layout = base._node.data if layout is None else layout
-        if isinstance(layout, Symbol) or isinstance(base._node.data, Symbol):
-            base._own_state().is_joined = True
+        layout = base._layout()
+        if isinstance(layout, Symbol):  # `_write` refuses where this guess could matter
             layout = np.empty(layout.shape, bool)
         elif not steps and layout.flags.c_contiguous:
             return True
@@ -164,7 +172,7 @@ class Handle(Operators):
         if base._node.parameter is not None:
             return base._update_part(steps, key, value)
         state = base._own_state()
-        if state.is_joined and not _is_in_row_order(base._node.data):
+        if state.joined and not _is_in_row_order(base._layout()):
             raise TraceError(
                 "NumPy makes a reshape or ravel of this array a view or a copy as its memory "
                 "allows, and compiled code cannot know which. Write t.flatten(), which is a copy"
@@ -176,8 +184,10 @@ class Handle(Operators):
             if any(isinstance(x, Symbol) for x in arrays):
                 return self._write(..., written(self, key, value))
             if not steps and settings == (...,) and value.shape == self.shape:
-                return self._point_at((+value)._node)
-            writes = state.writes or Writes(self._on(base._node))
+                if _is_stored_by_rows(self._layout()):
+                    is_spoken_for = value._node.parameter or value._node.name
+                    return self._point_at((+value if is_spoken_for else value)._node)
+            writes = state.writes or Writes(self._on(base._node), base._layout())
             writes.write(steps, key, value)
             state.writes = writes
         if writes.is_wasteful():
@@ -336,6 +346,10 @@ def _is_in_row_order(value: Array) -> bool:
             seen.add(x)
             waiting += x.inputs
     return True
+
+
+def _is_stored_by_rows(layout: Array) -> bool:
+    return isinstance(layout, Symbol) or layout.flags.c_contiguous
 
 
 def _same_bits(a: Array, b: Array) -> bool:

@@ -80,6 +80,10 @@ class Operators(Operand, Advice):
     def mT(self) -> Array:
         return ops.swapaxes(self, -1, -2)
 
+    @property
+    def real(self) -> Array:
+        return np.real(self)
+
     def reshape(self, *shape: Any, order: str = "C") -> Array:
         return ops.reshape(self, shape[0] if len(shape) == 1 else shape, order)
 
@@ -88,7 +92,7 @@ class Operators(Operand, Advice):
             raise TypeError(
                 "flatten() joins every axis: to keep the rows, write t.reshape(len(t), -1)"
             )
-        return ops.ravel(+self, order)
+        return +ops.ravel(self, order)
 
     def transpose(self, *axes: Any) -> Array:
         return ops.transpose(self, axes[0] if len(axes) == 1 else axes or None)
@@ -178,6 +182,10 @@ NOT_METHODS = {"where", "concatenate", "stack", "hstack", "vstack", "column_stac
 for name, function in ops.PUBLIC.items():
     if name not in NOT_METHODS and name not in vars(Operators):
         setattr(Operators, name, _as_method(function) if isinstance(function, Op) else function)
+for (
+    name
+) in "argsort choose conj conjugate cumprod diagonal nonzero repeat searchsorted trace".split():
+    setattr(Operators, name, _as_method(getattr(np, name)))
 
 
 def declines(x: Any) -> bool:

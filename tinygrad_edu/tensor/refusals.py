@@ -48,7 +48,7 @@ def lost_gradient(what: str, asking: FrameType) -> TypeError:
         known = [text for key, text in LIBRARIES.items() if key == name or module.startswith(key)]
         cause, frame = known[0] if known else cause, frame.f_back
     if cause is None:
-        doing = _doing(frame)
+        doing = "store" if _doing(asking) == "store" else _doing(frame)
         cause = {"store": WRITE, "dot": DOT}.get(doing, NUMBER if "number" in what else LIST)
     return TypeError(f"{what} would lose this Tensor's gradient: {cause}")
 

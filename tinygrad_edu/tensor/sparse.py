@@ -13,9 +13,9 @@ import numpy as np
 
 from .. import core, ops
 from ..core import Array
+from ..ops.arrays import numbered
 from .node import Node
 from .operators import Symbol
-from .writes import numbered
 
 Gradients = dict[Node, Array]
 

@@ -14,12 +14,13 @@ from .. import core, ops
 from ..core import Array
 from ..ops.arrays import PLAIN, as_floats, as_numbers
 from ..ops.kinds import Op
-from . import backward, guards, kinks, pytorch, refusals
+from . import backward, guards, pytorch, refusals
 from .handle import Handle, fitted
 from .mode import Mode, current_mode
 from .node import Node, constant
 from .operators import Symbol, declines
 from .parameters import Parameter
+from .spellings import LENGTHS, SQUARED_LENGTH
 
 
 def _in_place(op: Callable[..., Array]) -> Callable[..., Array]:
@@ -62,7 +63,7 @@ class Tensor(Handle):
                 else:
                     is_plain = is_plain and x._state.rows is None
                     x = x._current()
-                if x.op in kinks.AT_ZERO or (x.data.ndim == 2 and x.data.shape[1] == 1):
+                if x.op in LENGTHS or (x.data.ndim == 2 and x.data.shape[1] == 1):
                     is_plain = False
             elif type(x) not in PLAIN and len(operands) < len(op.rules):
                 is_plain = False
@@ -153,6 +154,7 @@ class Tensor(Handle):
     __iadd__, __isub__ = _in_place(ops.add), _in_place(ops.subtract)
     __imul__, __itruediv__ = _in_place(ops.multiply), _in_place(ops.divide)
     __ipow__, __imatmul__ = _in_place(ops.power), _in_place(ops.matmul)
+    __imod__ = _in_place(ops.remainder)
     __iand__, __ior__ = _in_place(ops.bitwise_and), _in_place(ops.bitwise_or)
     # fmt: on
 
@@ -160,6 +162,12 @@ class Tensor(Handle):
         if type(value) is Tensor and value._state is not None and value._state.base is self:
             refusals.check_swap(sys._getframe(1))
         self._write(key, value)
+
+    def fill(self, value: Array) -> None:
+        self[...] = value
+
+    def sort(self, axis: int = -1) -> None:
+        self[...] = np.sort(self, axis)
 
     def detach(self) -> Tensor:
         """The same values without their history: no gradient flows back through the result.
@@ -227,8 +235,11 @@ def _rebuilt(data: np.ndarray, name: str | None, parameter: Parameter | None) ->
 
 def _checked(op: Op, inputs: Sequence[Array], operands: list[Array], mode: Mode) -> Array:
     """`_record`, after the guards."""
-    if (smooth := kinks.squared(op, operands, wrap)) is not None:
-        return smooth
+    first = operands[0]
+    if type(first) is Node and first.op in LENGTHS and first.requires_grad:
+        if (parts := SQUARED_LENGTH.rewrite(op, operands)) is not None:
+            x, *along = parts
+            return ops.sum_op(ops.square(wrap(x)), *along) if along else ops.square(wrap(x))
     sources = {}
     for position, x in enumerate(operands[: len(op.rules)]):
         if type(x) is not Node and type(x) not in PLAIN and not isinstance(x, Symbol):

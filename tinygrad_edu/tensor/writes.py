@@ -6,7 +6,6 @@ gradient. So writes need no rule of their own, and each costs only as much as it
 """
 
 import bisect
-import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -15,7 +14,7 @@ import numpy as np
 
 from .. import ops
 from ..core import Array
-from ..ops.arrays import Step
+from ..ops.arrays import Step, numbered
 
 
 def follow(steps: Sequence[Step], whole: Array) -> Array:
@@ -23,11 +22,6 @@ def follow(steps: Sequence[Step], whole: Array) -> Array:
     for step in steps:
         whole = step(whole)
     return whole
-
-
-def numbered(shape: tuple[int, ...], first: int = 0) -> np.ndarray:
-    """The element numbers of an array: 0, 1, 2... row by row."""
-    return np.arange(first, first + math.prod(shape)).reshape(shape)
 
 
 def places(steps: Sequence[Step], numbers: np.ndarray, key: Any) -> np.ndarray:
@@ -44,10 +38,14 @@ def places(steps: Sequence[Step], numbers: np.ndarray, key: Any) -> np.ndarray:
 class Writes:
     """An array as it was, and the values that were written into it since, all laid end to end."""
 
-    def __init__(self, original: Array) -> None:
+    def __init__(self, original: Array, layout: Array) -> None:
         self.pieces = [ops.ravel(original)]
         self.starts = [0, int(original.size)]  # of each piece, and then of the next
-        self.origin = numbered(original.shape)  # where each element of the array comes from
+        # Where each element comes from. What is picked with it is then stored in the same order.
+        self.origin = numbered(original.shape)
+        if isinstance(layout, np.ndarray) and not layout.flags.c_contiguous:
+            self.origin = np.empty_like(layout, np.intp)
+            self.origin[...] = self.numbers
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -57,7 +55,8 @@ class Writes:
         """`view[key] = value`. NumPy itself assigns the numbers, so it has NumPy's meaning."""
         fresh = numbered(value.shape, self.starts[-1])
         if steps:
-            self.origin.reshape(-1)[places(steps, self.numbers, key)] = fresh
+            reached = places(steps, self.numbers, key)
+            self.origin[np.unravel_index(reached, self.origin.shape)] = fresh
         else:
             self.origin[key] = fresh
         self.pieces.append(ops.ravel(value))
