@@ -130,7 +130,7 @@ def _explain(races: Races, p: Problem) -> None:
     baseline = Entry("`backward()`", ours.eager(p, wrapped=True).call)
 
     def check(*_):
-        printed = float(entry.result.rpartition("∂loss/∂b")[2].split()[1])
+        printed = float(entry.result.rpartition("dloss/db")[2].split()[1])
         np.testing.assert_allclose(printed, baseline.result[2], rtol=1e-3)
 
     races.run(p.label, [entry], [baseline], check)

@@ -31,7 +31,7 @@ PRINTS = {
         "best w = 0.473298, where J = 0.003640",
         "2.15 times as large",
         "J(0.5) = 0.0078125 and J'(0.5) = 0.3125",
-        "∂J/∂w  =  0.3125",
+        "dJ/dw  =  0.3125",
         "J'(w) = mean((w*x - y)*x)",
         "# backward",
         "one weight: w = 0.473298",

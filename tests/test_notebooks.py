@@ -43,6 +43,11 @@ send(track, "motion_notify", (0.5, 0.5), buttons=0)
 send(click.axes[1], "button_press", (0.5, 1), buttons=1)
 """,
     "animation": "tg.plot.animate([2, 1], loss=abs)",
+    "no Graphviz": """
+import os
+os.environ["PATH"] = ""
+tg.draw(tg.Tensor(3.0, requires_grad=True, name="w") ** 2)
+""",
 }
 
 
@@ -74,6 +79,9 @@ def test_live_and_still_figures_and_an_interrupted_run(tmp_path):
     assert text(shown["mouse"]).splitlines() == ["2.0 0.0", "1.5 0.0", "1.5 0.0", "0.5 1.0"]
     (player,) = shown["animation"]
     assert "<script" in player.data["text/html"]
+    (graph,) = shown["no Graphviz"]
+    assert graph.data.keys() == {"text/vnd.mermaid", "text/plain"}
+    assert "gradient 6" in graph.data["text/vnd.mermaid"] and "gradient 6" in text([graph])
 
 
 def test_the_tour_is_stored_clean_and_runs(tmp_path):

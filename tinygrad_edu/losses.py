@@ -5,6 +5,7 @@ Every loss takes the prediction first and the target second, and returns the mea
 """
 
 import math
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
@@ -85,7 +86,7 @@ def binary_cross_entropy(
     0.6931
     """
     logits, labels = _same_shape(logits, labels)
-    _check_between(labels, 0, 1, "labels", "for labels -1 and 1, pass labels > 0")
+    _check(_between, labels, 0, 1, "labels", "for labels -1 and 1, pass labels > 0")
     # This is softplus(z) - y*z. Written so, its two terms would cancel where y is 1 and z is large.
     # Mirroring each positive z, by softplus(z) = softplus(-z) + z, leaves nothing to cancel.
     mirrored = mirror_op(logits)
@@ -113,12 +114,12 @@ def log_loss(probabilities: Any, labels: Any, weights: Any = None, *, reduce: bo
     0.1643
     """
     p, labels = as_floats(probabilities), arraylike(labels)
-    _check_between(p, 0, 1, "probabilities", "for raw scores use cross_entropy")
+    _check(_between, p, 0, 1, "probabilities", "for raw scores use cross_entropy")
     with np.errstate(divide="ignore"):  # a probability of 0 is harmless for a class that is absent
         if p.ndim == 2 and p.shape[1] > 1:
             return average(-_of_true_class(p, labels, np.log), weights, reduce)
         p, labels = _same_shape(p, labels)
-        _check_between(labels, 0, 1, "labels", "for labels -1 and 1, pass labels > 0")
+        _check(_between, labels, 0, 1, "labels", "for labels -1 and 1, pass labels > 0")
         rows = _times(labels, np.log(p)) + _times(1.0 - labels, np.log1p(-p))
     return average(-rows, weights, reduce)
 
@@ -152,9 +153,9 @@ def average(rows: Any, weights: Any = None, reduce: bool = True) -> Any:
     weights = _in_precision_of(rows, weights)
     if weights.shape != rows.shape[:1]:
         raise ShapeError(f"pass one weight for each row, {rows.shape[:1]}, not {weights.shape}")
-    _check_between(weights, 0, np.inf, "weights", "a weight says how many times a row counts")
-    if reduce and not isinstance(_value(weights), Symbol) and not _value(weights).any():
-        raise ValueError("every weight is 0, so there is no mean: give some row a weight above 0")
+    _check(_between, weights, 0, np.inf, "weights", "a weight says how many times a row counts")
+    if reduce:
+        _check(_some_weight, weights)
     if reduce and on_a_batch.get():
         raise ValueError(
             "a weighted mean of one batch divides by that batch's weights alone, so batches would "
@@ -202,7 +203,7 @@ def _of_true_class(table: Any, labels: Any, log: Any = None) -> Any:
     """The log-probability of each row's own class. Give a `log` if the table needs one."""
     labels = arraylike(labels)
     if table.ndim and labels.shape == table.shape and table.shape[-1] > 1:
-        _check_between(labels, 0, 1, "one-hot labels", "or pass one class number for each row")
+        _check(_between, labels, 0, 1, "one-hot labels", "or pass one class number for each row")
         return ops.sum(_times(_in_precision_of(table, labels), log(table) if log else table), -1)
     if table.ndim == 1 and labels.ndim == 0:
         table, labels = table[None, :], labels[None]
@@ -217,31 +218,40 @@ def _of_true_class(table: Any, labels: Any, log: Any = None) -> Any:
             "single score a row, use binary_cross_entropy"
         )
     classes = table.shape[1]
-    if labels.ndim == 2:
-        labels = labels.ravel()
-    _check_between(labels, 0, classes - 1, "class numbers", "number the classes from 0")
+    _check(_between, labels, 0, classes - 1, "class numbers", "number the classes from 0")
+    if labels.dtype.kind == "f":
+        _check(_whole, labels)
     whole = labels if labels.dtype.kind == "i" else labels.astype(np.intp)
-    if isinstance(_value(labels), Symbol):
-        # Compiled code cannot raise our message, so it sends bad labels to NumPy's IndexError.
-        bad = labels < 0 if whole is labels else (labels < 0) | (whole != labels)
-        whole = ops.where(bad, classes, whole)
-    elif whole is not labels and (whole != labels).any():
-        raise ValueError("class numbers must be whole: for soft labels, pass one row of them each")
+    whole = whole.ravel() if whole.ndim == 2 else whole
     if log is None:  # a softmax has used every class of the row already
         return pick_op(table, whole)
     # `where` drops the other classes, so that an infinite slope behind one of them does no harm.
-    return log(pick_op(ops.where(whole[:, None] == np.arange(classes), table, 1), whole))
+    return log(pick_op(ops.where(whole[:, None] == np.arange(classes)[None], table, 1), whole))
 
 
-def _value(x: Any) -> Any:
-    return x._now() if isinstance(x, Operators) else x
+def _check(check: Callable[..., None], x: Any, *settings: Any) -> None:
+    """Run `check` on the values of `x`. A Program runs it again at each call."""
+    values = x._now() if isinstance(x, Operators) else x
+    if check is _between and values.dtype.kind == "b":
+        return  # False and True are 0 and 1, which every range here allows
+    if isinstance(values, Symbol):
+        current_mode().tracer.check(lambda given: check(given, *settings), values)
+    else:
+        check(values, *settings)
 
 
-def _check_between(x: Any, low: float, high: float, what: str, cure: str) -> None:
-    x = _value(x)
-    if isinstance(x, Symbol):  # compiled code checks nothing, so check the example that it is for
-        x = current_mode().tracer.given(x)
-    if x is None or not x.size:
+def _some_weight(weights: np.ndarray) -> None:
+    if not weights.any():
+        raise ValueError("every weight is 0, so there is no mean: give some row a weight above 0")
+
+
+def _whole(labels: np.ndarray) -> None:
+    if (labels % 1).any():
+        raise ValueError("class numbers must be whole: for soft labels, pass one row of them each")
+
+
+def _between(x: np.ndarray, low: float, high: float, what: str, cure: str) -> None:
+    if not x.size:
         return
     # argmin and argmax are several times quicker than min and max on small arrays.
     least, most = x.item(x.argmin()), x.item(x.argmax())

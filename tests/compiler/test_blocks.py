@@ -125,12 +125,13 @@ def test_calls_from_several_threads(softmax, data):
 
 
 @pytest.mark.parametrize("row", [0, ROWS // 2, ROWS - 1])
-def test_an_error_in_any_block_reaches_the_caller(softmax, data, row):
-    X, y, weights = data
-    expected = softmax(W, *data)
+def test_an_error_in_any_block_reaches_the_caller(data, row):
+    X, y, _ = data
+    program = tg.compile(lambda X, y: np.sum((X @ W)[np.arange(ROWS), y]), X, y)
+    expected = program(X, y)
     with pytest.raises(IndexError):
-        softmax(W, X, np.where(np.arange(ROWS) == row, -1, y), weights)
-    np.testing.assert_equal(softmax(W, *data), expected)
+        program(X, np.where(np.arange(ROWS) == row, 99, y))
+    assert program(X, y) == expected and program.backend == "numpy in row blocks"
 
 
 def test_numpys_error_settings_reach_every_thread():

@@ -170,7 +170,7 @@ def with_gradient(f):
 def test_drawn_ops_and_their_gradients(case):
     f, args = with_gradient(case[0]), case[1]
     program = tg.compile(f, *args, backend="numba")
-    is_empty = any(not x.size for x in program._writer.graph.nodes)
+    is_empty = any(not x.size for x in program._graph.nodes)
     assert program.backend == ("numpy" if is_empty else "numba")
     assert_same(program(*args), f(*args))
 
@@ -191,7 +191,7 @@ def test_edge_cases(kind):
             program = tg.compile(tg.value_and_grad(case.f), case.x)
         except tg.TraceError:
             return False
-        return all(x.size for x in [case.x, *program._writer.graph.nodes])
+        return all(x.size for x in [case.x, *program._graph.nodes])
 
     cases = [case for case in EDGE_CASES.values() if case.kind == kind and is_whole(case)]
     f = lambda xs: [tg.value_and_grad(tg.stable(case.f))(x) for case, x in zip(cases, xs)]
@@ -214,7 +214,7 @@ def test_indices_are_checked():
         with pytest.raises(IndexError, match="out of bounds"):
             program(x, np.array([0, wrong]), labels)  # even though that row is then dropped
     for wrong in (3, -1, 0.5, np.nan, np.inf, 1e300):
-        with pytest.raises(IndexError, match="out of bounds"):
+        with pytest.raises(ValueError, match="class numbers must"):
             program(x, rows, np.array([0, 1, wrong], float))
 
 
@@ -226,7 +226,7 @@ def chain(x, steps):
 
 REFUSED = {
     "a user's own op": (tg.primitive(np.sort, lambda g, out, x: g), np.ones(3)),
-    "a ufunc without a formula": (lambda x: x // 2, np.ones(3)),
+    "a ufunc without a formula": (lambda x: x // 2, np.ones(3, int)),
     "an empty array": (lambda x: x[:0].sum(), np.ones(3)),
     "half precision": (lambda x: np.exp(x), np.ones(3, np.uint8)),
     "a product for BLAS": (lambda x: x @ x, np.ones((200, 200))),

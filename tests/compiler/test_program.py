@@ -123,7 +123,7 @@ READS = [
     *(lambda x: x if x > 0 else -x, lambda x: max(x, 0.0), lambda x: x.item(), lambda x: x.data),
     *(lambda x: x.numpy(), lambda x: x.tolist(), lambda x: f"{x:.2f}", str, np.isclose),
     lambda x: math.sin(x.detach()),
-    lambda x: np.sort(x.detach()[None]),
+    lambda x: np.unique(x.detach()),
     lambda x: [1.0, 2.0][x.astype(int)],
     lambda x: np.arange(3.0)[x.astype(int)],
 ]

@@ -37,14 +37,17 @@ def svg_boxes(drawing):
 def arrows(drawing):
     """Each arrow, by the names of its two ends."""
     pairs = re.findall(r"n(\d+) -> n(\d+)", drawing.dot)
-    assert pairs == re.findall(r"n(\d+) --> n(\d+)", drawing.mermaid)
+    assert pairs == re.findall(r'n(\d+) -->(?:\|"[^"]*"\|)? n(\d+)', drawing.mermaid)
     names = [box[0].split(" = ")[0] for box in mermaid_boxes(drawing)]
     return [f"{names[int(start)]}>{names[int(end)]}" for start, end in pairs]
 
 
 def test_each_box_has_its_value_and_its_gradient():
     drawing = half_mse()
-    assert mermaid_boxes(drawing) == [
+    boxes = [
+        [box[0], *re.split(" (?=gradient)", " ".join(box[1:]))] for box in mermaid_boxes(drawing)
+    ]
+    assert boxes == [
         ["w", "value 0.5", "gradient 0.3125"],
         ["x", "value [3 5 3.25 1.5]"],
         ["y", "value [1.5 2.25 1.625 0.75]"],
@@ -55,6 +58,19 @@ def test_each_box_has_its_value_and_its_gradient():
         ["cost = v4/2", "value 0.0078125", "gradient 1"],
     ]
     assert arrows(drawing) == "w>v1 x>v1 v1>v2 y>v2 v2>v3 v3>v4 v4>cost".split()
+
+
+def test_it_runs_left_to_right_with_a_local_derivative_on_each_arrow():
+    a, b = (tg.Tensor(value, requires_grad=True) for value in (2.0, 5.0))
+    drawing = tg.draw(a * b + 1)
+    assert "rankdir=LR" in drawing.dot and drawing.mermaid.startswith("flowchart LR")
+    labels = re.findall(r'-> n\d \[label="(.*)"', drawing.dot)
+    assert labels == [r"b\l= 5\l", r"a\l= 2\l", r"1\l"]
+
+
+def test_a_small_matrix_is_laid_out_in_rows():
+    W = tg.Tensor(np.arange(12.0).reshape(4, 3), requires_grad=True)
+    assert r"value\l[[0  1  2]\l [3  4  5]\l [6  7  8]\l [9 10 11]]\l" in tg.draw(W.sum()).dot
 
 
 @needs_dot
@@ -73,7 +89,7 @@ def test_one_box_stands_for_the_middle_of_a_large_graph():
         total = total + w
     drawing = tg.draw(total.sum())
     boxes = mermaid_boxes(drawing)
-    assert len(boxes) == 22 and boxes[0][2] == "gradient [1000 values, all 201]"
+    assert len(boxes) == 22 and boxes[0][-2:] == ["gradient", "[1000 values, all 201]"]
     assert [arrow for arrow in arrows(drawing) if "more" in arrow] == [
         *("w>181 more steps", "v10>181 more steps", "181 more steps>v192")
     ]
@@ -108,7 +124,7 @@ def test_names_come_through_every_output_as_text(name):
     w = tg.Tensor(1.0, requires_grad=True, name=name)
     explanation, drawing = tg.explain(np.sin(w)), tg.draw(np.sin(w))
     assert tg.formula(np.sin, w).text.replace("((", "(").replace("))", ")") == f"sin({written})"
-    assert f"∂loss/∂{written}  =  0.540302" in str(explanation)
+    assert f"dloss/d{written}  =  0.540302" in str(explanation)
     page = ElementTree.fromstring(explanation._repr_html_())
     assert "".join(page.find(".//td").itertext()) == written
     assert not any(re.search(r"\$.*\$", text) for text in page.itertext())  # or MathJax reads it

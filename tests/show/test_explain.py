@@ -1,5 +1,6 @@
 """The explanation must show the engine's own numbers, in a table that a student can follow."""
 
+import os
 import re
 import subprocess
 import sys
@@ -26,16 +27,16 @@ Forward: the values
   cost  =  v4/2      =  0.0078125
 
 Backward: the chain rule, from cost to the parameters
-  step       incoming gradient          ×  local rule               =  contribution
-  cost → v4  1                          ×  1/2                      =  0.5
-  v4 → v3    0.5                        ×  1/4                      =  [0.125 0.125 0.125 0.125]
-  v3 → v2    [0.125 0.125 0.125 0.125]  ×  2*v2 = [0 0.5 0 0]       =  [0 0.0625 0 0]
-  v2 → v1    [0 0.0625 0 0]             ×  1                        =  [0 0.0625 0 0]
-  v1 → w     [0 0.0625 0 0]             ×  x = [3 5 3.25 1.5]       =  [0 0.3125 0 0]
-             w was broadcast to shape (4,), so sum over its copies  =  0.3125
+  step        incoming gradient          ×  local rule               =  contribution
+  cost -> v4  1                          ×  1/2                      =  0.5
+  v4 -> v3    0.5                        ×  1/4                      =  [0.125 0.125 0.125 0.125]
+  v3 -> v2    [0.125 0.125 0.125 0.125]  ×  2*v2 = [0 0.5 0 0]       =  [0 0.0625 0 0]
+  v2 -> v1    [0 0.0625 0 0]             ×  1                        =  [0 0.0625 0 0]
+  v1 -> w     [0 0.0625 0 0]             ×  x = [3 5 3.25 1.5]       =  [0 0.3125 0 0]
+              w was broadcast to shape (4,), so sum over its copies  =  0.3125
 
 Result: the gradients
-  ∂cost/∂w  =  0.3125"""
+  dcost/dw  =  0.3125"""
 
 
 def parameter(value, name):
@@ -54,7 +55,8 @@ def test_the_half_mse_cost_step_by_step():
     cost = ((w * x - y) ** 2).mean() / 2
     explanation = tg.explain(cost)
     assert str(explanation) == repr(explanation) == FIRST_EXAMPLE
-    table = [line.split() for line in FIRST_EXAMPLE.splitlines() if line.startswith(" ")]
+    with_signs = FIRST_EXAMPLE.replace("->", "→").replace("dcost/dw", "∂cost/∂w")
+    table = [line.split() for line in with_signs.splitlines() if line.startswith(" ")]
     assert [" ".join(row).split() for row in rows(explanation)] == table
 
 
@@ -140,7 +142,7 @@ def test_the_rules_of_our_own_ops_can_be_printed(case):
     result = f(*[parameter(a, None) for a in args])
     assume(result.requires_grad)
     text = str(tg.explain(result.sum()))
-    assert "→" in text and "the rule of" not in text
+    assert "->" in text and "the rule of" not in text
 
 
 @given(graphs(), st.sampled_from(["plain", "stable"]))
@@ -223,3 +225,26 @@ def test_a_mask_in_the_graph_of_a_gradient_shows_in_its_rule():
     slope = tg.grad(lambda a: tg.relu(a * w).sum())(2.0)
     masked = [row for row in rows(tg.explain(slope)) if row[1:2] == ["[1 1]"]]
     assert re.fullmatch(r"where\(c\d, 1, 0\) = \[1 0\]", masked[0][3])
+
+
+def test_a_small_matrix_is_laid_out_in_rows():
+    X, W = np.arange(12.0).reshape(4, 3), parameter(np.ones((3, 2)), "W")
+    explanation = tg.explain((X @ W).sum())
+    assert ["X", "=", "[[0  1  2]\n [3  4  5]\n [6  7  8]\n [9 10 11]]"] in rows(explanation)
+    assert str(explanation).splitlines()[-3:] == [
+        "  dloss/dW  =  [[18 18]",
+        "                [22 22]",
+        "                [26 26]]",
+    ]
+
+
+def test_everything_prints_where_the_encoding_is_that_of_a_windows_pipe():
+    script = (
+        "import numpy as np, tinygrad_edu as tg\n"
+        "w = tg.Tensor(np.ones((30, 2)), requires_grad=True, name='\\u03b8')\n"
+        "print(tg.explain(w.sum()), tg.draw(w.sum()), tg.formula(np.sin, w))\n"
+        "str(tg.explain(tg.Tensor(1.0, requires_grad=True) ** 2)).encode('cp1252')"
+    )
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment)
+    assert "dloss/d\\u03b8  =  [30×2 values, all 1]" in printed.decode("cp1252")

@@ -39,6 +39,8 @@ def check(f, args, at=None):
     """The formula that was traced at `args` has the value of `f` at `at`."""
     names, at = "abc"[: len(args)], at or args
     formula = tg.formula(lambda named: f(*named.values()), dict(zip(names, args)))
+    if re.search("^# each", formula.text, re.MULTILINE):  # it rests on a fact about the example
+        at = args
     found, expected = evaluate(formula, **dict(zip(names, at))), f(*at)
     pairs = (
         zip(found, expected, strict=True) if isinstance(expected, tuple) else [(found, expected)]
@@ -56,6 +58,7 @@ def render(latex):
     """Typeset with matplotlib, which raises on bad LaTeX. It takes one line at a time."""
     lines = latex.removeprefix(r"\begin{aligned}").removesuffix(r"\end{aligned}").split(r" \\ ")
     for line in lines:
+        line = re.sub(r"\\(begin|end)\{bmatrix\}", "", line)
         assert MathTextParser("path").parse("$" + re.sub(r"(?<!\\)&", "", line) + "$").width > 0
 
 
@@ -69,11 +72,13 @@ def render(latex):
         (lambda x: x * np.log(x), "log(x) + 1"),
         (lambda x: x * np.exp(x), "exp(x)*(x + 1)"),
         (lambda x: np.exp(-(x**2) / 2), "-x*exp(-x**2/2)"),
-        (lambda x: 1 / (1 + np.exp(-x)), "exp(-x)/(1 + exp(-x))**2"),
+        (lambda x: 1 / (1 + np.exp(-x)), "sigmoid(x)*(1 - sigmoid(x))"),
         (lambda x: (x - 1) ** 2 / 3, "2*(x - 1)/3"),
         (lambda x: 0.1 * x**3, "0.3*x**2"),
         (lambda x: np.where(x > 0, np.sqrt(x), 0), "where(x > 0, 1/(2*sqrt(x)), 0)"),
         (lambda x: x - x, "0"),
+        (lambda x: np.sin(2 * np.pi * x), "2*pi*cos(2*pi*x)"),
+        (lambda x: np.log2(x), "1/(x*log(2))"),
         (lambda w: ((w * x - y) ** 2).mean() / 2, "mean((w*x - y)*x)"),
         (lambda w: tg.losses.half_mse(w * x, y), "mean((w*x - y)*x)"),
         (lambda w: ((w * x - y) ** 2).sum() / 2, "sum((w*x - y)*x)"),
@@ -162,14 +167,26 @@ def test_algebra_keeps_types_shapes_brackets_and_extreme_numbers(f):
     [
         (
             tg.grad(lambda x: x**2 + 5 * np.sin(x)),
-            r"2 \, x + 5 \, \operatorname{cos}\left( x \right)",
+            r"\frac{\partial f}{\partial x} = 2 \, x + 5 \, \cos\left( x \right)",
         ),
-        (lambda theta: 1 / (1 + np.exp(-theta)), r"\frac{1}{1 + \mathrm{e}^{-\theta}}"),
+        (
+            lambda theta: 1 / (1 + np.exp(-theta)),
+            r"f\left( \theta \right) = \frac{1}{1 + \mathrm{e}^{-\theta}}",
+        ),
         (
             lambda w1: np.sqrt(abs(w1)) * 2.5e-7,
-            r"2.5 \times 10^{-7} \, \sqrt{\left| w_{1} \right|}",
+            r"f\left( w_{1} \right) = 2.5 \times 10^{-7} \, \sqrt{\left| w_{1} \right|}",
         ),
-        (lambda x: 3 * 2**x, r"3 \times {2}^{x}"),
+        (lambda x: 3 * 2**x, r"f\left( x \right) = 3 \times {2}^{x}"),
+        (
+            lambda mu: np.sum(mu * x) / np.sqrt(2 * np.pi),
+            r"f\left( \mu \right) = \frac{1}{\sqrt{2 \, \pi}} \, \sum_{i} \mu \, {x}_{i}",
+        ),
+        (
+            tg.hessian(lambda lam: np.mean((lam * x) ** 2)),
+            r"\frac{\partial^{2} f}{\partial {\lambda}^{2}} = \frac{2}{n} \, \sum_{i} {{x}_{i}}^{2}"
+            r" \qquad \left( n = 4 \right)",
+        ),
     ],
 )
 def test_latex_uses_a_textbooks_symbols(f, latex):
@@ -276,5 +293,5 @@ def test_bad_input_gets_the_cure():
 )
 def test_names_stay_text_in_latex(name, latex):
     formula = tg.formula(np.sqrt, tg.Tensor(1.0, name=name))
-    assert formula.latex == rf"\sqrt{{\mathrm{{{latex}}}}}"
+    assert formula.latex.endswith(rf" = \sqrt{{\mathrm{{{latex}}}}}")
     render(formula.latex)

@@ -1,5 +1,6 @@
 """`tg.compile`: a recorded function, its source, and the checks on its arguments."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -13,9 +14,9 @@ from ..tensor.operators import Operators
 from ..trees import flatten, tree_map
 from .backends import check_backend, tuned_function
 from .emit import Writer, indented, literal_key, structure
-from .graph import Graph, Node, trace
+from .graph import Check, Graph, Node, trace
 from .rewrites import REWRITES
-from .running import QuickWriter, define
+from .running import LARGEST_HOISTED, QuickWriter, define
 
 
 def compile(f: Callable[..., Any], *example_args: Any, backend: str = "auto") -> "Program":
@@ -49,12 +50,16 @@ class Program:
     """
 
     # A slot, not a method: on small inputs, one more Python call would be a tenth of the time.
-    __slots__ = ("__call__", "backend", "_writer")
+    __slots__ = ("__call__", "backend", "_graph", "_signature")
     __call__: Callable[..., Any]
 
     def __init__(self, graph: Graph, backend: str) -> None:
-        writer = self._writer = QuickWriter(graph)
-        tuned, self.backend = tuned_function(graph, backend)
+        # An argument is checked first. A value that takes computing is checked as one more output.
+        late = [(check, x) for check, x in graph.checks if x.op]
+        whole = dataclasses.replace(graph, result=(graph.result, [x for _, x in late]))
+        writer = QuickWriter(whole)
+        self._graph, self._signature = graph, writer.signature
+        tuned, self.backend = tuned_function(whole, backend)
         # Names that start with two underscores cannot clash with the user's.
         namespace = writer.constants | writer.foreign
         namespace |= {"__run": tuned, "__array": np.ndarray, "__misfit": self._misfit}
@@ -77,36 +82,59 @@ class Program:
                 wrong += f" or {name}.dtype is not __type{i}"
             lines.append(f"if {wrong}: {name} = __conform{i}({name})")
 
+        def checking(check: Check, x: Node, value: str) -> str:
+            namespace[name := f"__check{len(lines)}"] = _remembering(check, x)
+            return f"{name}({value})"
+
+        for check, x in graph.checks:
+            lines += [checking(check, x, writer.show(x))] if x in set(graph.inputs) else []
         outputs = writer.outputs
         if tuned is None:
             lines += writer.body
         else:
             lines.append(f"__out = __run({', '.join(writer.input_names)})")
             outputs = [f"__out[{i}]" for i in range(len(outputs))]
+        for (check, x), value in zip(late, outputs[len(graph.outputs) :]):
+            lines.append(checking(check, x, value))
+        outputs = outputs[: len(graph.outputs)]
         if _has_named_tuple(graph.result):
             namespace["__rebuild"] = flatten(graph.result)[1]
             lines.append(f"return __rebuild([{', '.join(outputs)}])")
         else:
             lines.append(f"return {structure(graph.result, iter(outputs).__next__)}")
-        self.__call__ = define([writer.signature, *indented(lines)], writer.function, namespace)
+        lines = [*writer.imports(), writer.signature, *indented(lines)]
+        self.__call__ = define(lines, writer.function, namespace)
 
     @property
     def source(self) -> str:
-        """A module that imports only NumPy and defines one function."""
-        return Writer(self._writer.graph).module()
+        """A module that defines one function. It leaves out the checks on labels and weights."""
+        return Writer(self._graph).module()
 
     def __repr__(self) -> str:
-        return f"<Program {self._writer.signature[4:-1]} on {self.backend}>"
+        return f"<Program {self._signature[4:-1]} on {self.backend}>"
 
     def __reduce__(self) -> Any:
         raise TypeError("a Program cannot be pickled: save its .source, or compile it again")
 
     def _misfit(self) -> TraceError:
-        shapes = tree_map(lambda x: x.shape, self._writer.graph.arguments)
+        shapes = tree_map(lambda x: x.shape, self._graph.arguments)
         return TraceError(
             f"this Program was compiled for arguments laid out as {shapes}: "
             "pass the same lists and keys, or compile it again"
         )
+
+
+def _remembering(check: Check, x: Node) -> Check:
+    """Labels seldom change between calls, and on a few, a check would cost as much as the work."""
+    passed = None
+
+    def check_if_new(values: np.ndarray) -> None:
+        nonlocal passed
+        if (now := values.tobytes()) != passed:
+            check(values)
+            passed = now
+
+    return check_if_new if x.size <= LARGEST_HOISTED else check
 
 
 def _branches(tree: Any) -> list[tuple[Any, Any]]:

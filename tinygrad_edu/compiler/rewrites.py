@@ -1,317 +1,244 @@
-"""Small named rewrites. Each looks at one Node and returns something simpler, or None.
+"""Simpler spellings for a Node: rules for the matcher, and functions where no pattern would do.
 
 The Recorder tries them as each Node is made, so inputs are simplified already and one pass is
-enough. It also merges repeats and restores a shape or dtype that a rewrite let go, and a Graph
-keeps only the Nodes that its result needs. Outside the backward pass, no rewrite reorders
-elementwise arithmetic in a way that rounds differently: a tie or a comparison could change sides.
+enough. It also merges repeats, and restores a shape or dtype that a rewrite let go. Outside the
+backward pass, no rewrite rounds elementwise arithmetic differently: a tie could change sides.
+Nothing times 0 is dropped, since it may be infinite.
 """
 
 import math
+from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from .. import ops
-from ..ops.indexing import ARRAY, index_op, pick_op, place_op, scatter_op
-from ..ops.logic import any_op
-from ..ops.reductions import count, sum_op
-from ..ops.selection import where_op
-from ..ops.shapes import astype_op, broadcast_op, reshape_op, transpose_op, truncate_op
-from ..tensor.dispatch import FUNCTIONS
-from ..tensor.mode import current_mode
-from .emit import can_spell, is_numpys_own
-from .graph import Node, Rewrite
+from ..ops import exp, log, pick_op, place_op, sum_op, where_op
+from ..ops.matching import rule
+from .emit import can_spell
+from .graph import Node, NodeRules, Rewrite, made_by, number, recorder
+
+LARGEST_FOLDED = 10_000  # elements. More are cheaper to compute again than to store
+# A factor of any one input of these is a factor of the result.
+LINEAR = {ops.multiply, ops.matmul, sum_op, place_op, *ops.VIEWS}
 
 
-def made_by(x: Any, op: Any) -> bool:
-    return type(x) is Node and x.op is op
+def is_float(x: Any) -> bool:
+    return type(x) is Node and x.dtype.kind == "f"
 
 
-def number(x: Any) -> Any:
-    """The one number that `x` is made of, or None."""
-    if made_by(x, broadcast_op):
-        x = x.inputs[0]
-    if type(x) is Node:
-        return x.value.item() if x.value is not None and not x.ndim else None
-    return x if isinstance(x, int | float) else None
+def is_mask(x: Any) -> bool:
+    return type(x) is Node and x.dtype.kind == "b"
+
+
+def is_number(x: Any) -> bool:
+    return number(x) is not None
+
+
+def _is_truth(x: Any) -> bool:
+    return type(number(x)) is bool
+
+
+def in_gradient(rewrite: Rewrite) -> Rewrite:
+    return lambda x: rewrite(x) if x.backward else None
 
 
 def fold_constants(x: Node) -> Any:
     """`2 * 3` is `6`."""
-    if x.op is broadcast_op or any(parent.value is None for parent in x.parents):
+    parents = x.parents.values()
+    if x.op is ops.broadcast_op or any(parent.value is None for parent in parents):
         return None
-    if x.size > max(10_000, *[parent.size for parent in x.parents]):
-        return None  # cheaper to compute again than to store
-    return current_mode().tracer.example(x)
+    is_small = x.size <= max(LARGEST_FOLDED, *[parent.size for parent in parents])
+    return recorder().example(x) if is_small else None
 
 
 def expand(x: Node) -> Any:
     """An op that NumPy lacks, such as `sigmoid`, becomes the steps of its own forward function."""
-    if isinstance(x.op.forward, np.ufunc):
-        same = FUNCTIONS.get(x.op.forward, x.op)
-        return None if same is x.op else same(*x.inputs)
-    if can_spell(x.op):
+    expanding = recorder().expanding
+    if can_spell(x.op) or x.op in expanding:  # its forward function may lead back to it
         return None
+    expanding.add(x.op)
     try:
         steps = x.op.forward(*x.inputs)
     except Exception:  # a user's function may do anything; then the program calls it as it is
         return None
+    finally:
+        expanding.remove(x.op)
     return steps if getattr(steps, "shape", None) == x.shape else None
 
 
-def drop_ones_and_zeros(x: Node) -> Any:
-    """`1 * a`, `a / 1`, `a ** 1`, `a + 0` and `a - 0` are `a`. A zero gradient stays zero."""
-    if x.op not in (ops.add, ops.subtract, ops.multiply, ops.divide, ops.power, ops.matmul):
-        return None
-    a, b = x.inputs
-    left, right = number(a), number(b)
-    if x.op in (ops.add, ops.subtract):
-        if right == 0:
-            return a
-        if left == 0 and x.op is ops.add:
-            return b
-        return -_as(b, x) if left == 0 and x.backward else None  # 0 - 0.0 is not -0.0
-    if x.op is not ops.matmul and right == 1:
-        return a
-    if x.op is ops.multiply and left == 1:
-        return b
-    if x.op is ops.power:
-        return 1 if right == 0 else ops.square(_as(a, x)) if right == 2 else None
-    # In the forward pass 0 * inf must stay NaN, as it is without compiling.
-    return 0 if x.backward and (left == 0 or (right == 0 and x.op is not ops.divide)) else None
+# fmt: off
+drop_ones_and_zeros = NodeRules(
+    rule(lambda a: a + 0, lambda a: a),
+    rule(lambda a: a - 0, lambda a: a),
+    rule(lambda a: a * 1, lambda a: a),
+    rule(lambda a: a / 1, lambda a: a),
+    rule(lambda a: a**1, lambda a: a),
+    rule(lambda a: a**0, lambda a: 1),
+    rule(lambda a=is_float, p=is_number: a**p,
+         lambda a, p: ops.square(a) if type(p) in (int, float) and p == 2 else None),
+)
 
-
-def drop_signs(x: Node) -> Any:
-    """`abs(-a)` is `abs(a)`, so formulas of `a` and of `-a` can share their work."""
-    a = x.inputs[0]
-    if x.op is ops.abs and made_by(a, ops.negative) and a.dtype.kind == "f":
-        return ops.abs(a.inputs[0])
-    return None
+# The careful walk finds which elements were used by routing ones through the rules.
+simplify_masks = NodeRules(
+    rule(lambda c, a=is_number, b=None: ops.not_equal(where_op(c, a, b), 0),
+         lambda c, a, b: where_op(c, a != 0, b != 0)),
+    rule(lambda c, a, b=is_number: ops.not_equal(where_op(c, a, b), 0),
+         lambda c, a, b: where_op(c, a != 0, b != 0)),
+    rule(lambda axis, keep, c=is_mask: ops.not_equal(sum_op(c, axis, keep), 0),
+         lambda axis, keep, c: ops.any_op(c, axis, keep)),
+    rule(lambda c: ops.invert(ops.invert(c)), lambda c: c),
+    rule(lambda c=is_mask: ops.bitwise_or(c, ops.invert(c)), lambda c: True),
+    rule(lambda c=is_mask: ops.bitwise_and(c, False), lambda c: False),
+    rule(lambda a, c=is_number: ops.keep(c, a), lambda a, c: a if number(c) else 0),
+    rule(lambda c: ops.keep(c, 0), lambda c: 0),
+    rule(lambda a, b, c=is_number: where_op(c, a, b), lambda a, b, c: a if number(c) else b),
+    rule(lambda c, a: where_op(c, a, a), lambda c, a: a),
+    rule(lambda c=is_mask, a=_is_truth, b=_is_truth: where_op(c, a, b),
+         lambda c, a, b: c if number(a) else ~c),
+)
+# fmt: on
 
 
 def drop_rearranging(x: Node) -> Any:
     """Reshapes, transposes and conversions that change nothing, or that undo each other."""
     a = x.inputs[0]
-    if x.op in (reshape_op, broadcast_op):
+    if x.op in (ops.reshape_op, ops.broadcast_op):
         if a.shape == x.shape:
             return a
         return x.op(a.inputs[0], x.shape) if a.op is x.op else None
-    if x.op is transpose_op:
+    if x.op is ops.transpose_op:
         order = x.inputs[1]
-        if a.op is transpose_op:
-            return transpose_op(a.inputs[0], tuple(a.inputs[1][axis] for axis in order))
+        if a.op is x.op:
+            return x.op(a.inputs[0], tuple(a.inputs[1][axis] for axis in order))
         return a if order == tuple(range(a.ndim)) else None
-    if x.op is index_op and x.size == a.size:
-        whole = all(part is None or part is Ellipsis or part == slice(None) for part in x.inputs[1])
-        return a if whole and a.shape == x.shape else None
-    if x.op is sum_op and a.size == x.size and a.dtype.kind == "f" and count(a, x.inputs[1]) == 1:
+    if x.op is ops.index_op and a.shape == x.shape:
+        return a if all(part in (..., slice(None)) for part in x.inputs[1]) else None
+    if x.op is sum_op and is_float(a) and ops.count(a, x.inputs[1]) == 1:
         return a.reshape(x.shape)
-    return a if x.op in (astype_op, truncate_op) and a.dtype == x.dtype else None
+    return a if x.op in (ops.astype_op, ops.truncate_op) and a.dtype == x.dtype else None
 
 
 def delay_broadcasts(x: Node) -> Any:
     """Work on the small array and let NumPy broadcast the result, if that is still needed."""
-    if not any(parent.op is broadcast_op for parent in x.parents):
+    if not any(parent.op is ops.broadcast_op for parent in x.parents.values()):
         return None
-    if x.op.elementwise and is_numpys_own(x.op):
-        small = [a.inputs[0] if made_by(a, broadcast_op) else a for a in x.inputs]
-        return x.op(*small)
+    if x.op.elementwise and can_spell(x.op):
+        return x.op(*[a.inputs[0] if made_by(a, ops.broadcast_op) else a for a in x.inputs])
     wide = x.inputs[0]
-    if not made_by(wide, broadcast_op) or wide.inputs[0].ndim:
+    if not made_by(wide, ops.broadcast_op) or wide.inputs[0].ndim:
         return None
-    if x.op in (reshape_op, transpose_op) or (x.op is index_op and len(x.parents) == 1):
+    if x.op in ops.VIEWS and len(x.parents) == 1:
         return wide.inputs[0]
     if x.op is sum_op and wide.size:
-        return _as(wide.inputs[0], x) * count(wide, x.inputs[1])
+        return wide.inputs[0].astype(x.dtype) * ops.count(wide, x.inputs[1])
     return None
 
 
-def split_scale(x: Any) -> tuple[Any, float, float]:
-    """`x` as `rest * top / bottom`, with plain numbers for `top` and `bottom`."""
-    if type(x) is Node and x.dtype.kind == "f" and all(p.dtype == x.dtype for p in x.parents):
-        if x.op is ops.negative:
-            return x.inputs[0], -1, 1
-        if x.op is ops.add and x.inputs[0] is x.inputs[1]:
-            return x.inputs[0], 2, 1
-        if x.op in (ops.multiply, ops.divide):
-            a, b = x.inputs
-            if _is_moderate(b):
-                return (a, b, 1) if x.op is ops.multiply else (a, 1, b)
-            if _is_moderate(a) and x.op is ops.multiply:
-                return b, a, 1
-    return x, 1, 1
+def _is_moderate(x: Any) -> bool:
+    return type(x) in (int, float) and 1e-12 < abs(x) < 1e12
 
 
-def _is_moderate(factor: Any) -> bool:
-    return type(factor) in (int, float) and 1e-12 < abs(factor) < 1e12
+_SCALINGS = NodeRules(
+    rule(lambda a: -a, lambda a: (a, Fraction(-1))),
+    rule(lambda a: a + a, lambda a: (a, Fraction(2))),
+    rule(lambda a, c=_is_moderate: a * c, lambda a, c: (a, Fraction(c))),
+    rule(lambda a, c=_is_moderate: a / c, lambda a, c: (a, 1 / Fraction(c))),
+)
 
 
-def _scaled(x: Any, top: float, bottom: float) -> Any:
-    """`x * top / bottom` in one step, as a division if that shows a whole number."""
-    if abs(top) == abs(bottom):
-        return x if top == bottom else -x
-    divisor = bottom / top
-    if abs(divisor) > 1 and math.isclose(divisor, round(divisor), rel_tol=4e-16):
-        return x / round(divisor)
-    return top / bottom * x
+def _factored(x: Any) -> tuple[Any, Fraction]:
+    """`x` as something times a plain number."""
+    if made_by(x, ops.broadcast_op) and is_float(x) and _is_moderate(c := number(x)) and c != 1:
+        return recorder().conformed(1, x.shape, x.dtype), Fraction(c)
+    return (is_float(x) and _SCALINGS(x)) or (x, Fraction(1))
 
 
-def merge_scales(x: Node) -> Any:
-    """`(a + a) * 0.125` is `a / 4`."""
-    middle, top, bottom = split_scale(x)
-    rest, inner_top, inner_bottom = split_scale(middle)
-    if middle is x or rest is middle:
+def _scaled(x: Node, factor: Fraction) -> Node:
+    """`x * factor` in one step, as a division if that shows a whole number."""
+    if abs(factor) == 1:
+        return x if factor > 0 else -x
+    divisor = round(1 / factor)
+    return x / divisor if math.isclose(divisor * factor, 1, rel_tol=4e-16) else float(factor) * x
+
+
+def without_factors(x: Node, split: Callable[[Any], tuple[Any, Any]]) -> tuple[list[Any], Any]:
+    """The inputs of `x` without their factors, and those factors. `split` parts one from other."""
+    moved = len(x.op.rules) - x.op.rules.count(None)
+    cores, factors = zip(*map(split, x.inputs[:moved]))
+    return [*cores, *x.inputs[moved:]], list(factors)
+
+
+def move_factors(x: Node) -> Any:
+    """Scale once, and late, when there are fewest numbers: `(a/n - b/n) @ X` is `(a - b) @ X/n`."""
+    if not is_float(x):
         return None
-    # Halving and doubling never round, so the forward pass may merge them into a division.
-    exact = all(math.frexp(abs(factor))[0] == 0.5 for factor in (top, bottom, inner_top))
-    top, bottom = top * inner_top, bottom * inner_bottom
-    exact = exact and (math.frexp(abs(bottom))[0] == 0.5 or (bottom / top).is_integer())
-    return _scaled(rest, top, bottom) if x.backward or exact else None
-
-
-def gather_scales(x: Node) -> Any:
-    """In a gradient, `a / n - b / n` is `(a - b) / n`, and `-a * b` is `-(a * b)`."""
-    if not x.backward or x.op not in (ops.add, ops.subtract, ops.multiply):
-        return None
-    (a, top_a, bottom_a), (b, top_b, bottom_b) = map(split_scale, x.inputs)
-    if type(a) is not Node or type(b) is not Node or x.inputs[0] is x.inputs[1]:
-        return None
-    if a.dtype != x.dtype or b.dtype != x.dtype:
-        return None
-    if x.op is ops.multiply:
-        if a is x.inputs[0] and b is x.inputs[1]:
+    if found := _SCALINGS(x):
+        scaling, outer = found
+        core, inner = _factored(scaling)
+        if core is scaling or scaling.dtype != x.dtype:
             return None
-        return _scaled(a * b, top_a * top_b, bottom_a * bottom_b)
-    sign = 1 if x.op is ops.add else -1
-    scale_a, scale_b = top_a / bottom_a, sign * top_b / bottom_b
-    if (a is x.inputs[0] and b is x.inputs[1]) or abs(scale_a) != abs(scale_b):
+        # Halving and doubling never round, so the forward pass may merge them into a division.
+        halves = lambda factor: math.frexp(abs(factor))[0] == 0.5
+        is_exact = halves(outer) and (halves(inner) or abs((outer * inner).numerator) == 1)
+        return _scaled(core.astype(x.dtype), outer * inner) if x.backward or is_exact else None
+
+    if not x.backward or not (x.op in LINEAR or x.op in (ops.add, ops.subtract)):
         return None
-    if scale_a == scale_b:
-        return _scaled(a + b, top_a, bottom_a)
-    return _scaled(a - b, top_a, bottom_a) if scale_a > 0 else _scaled(b - a, -top_a, bottom_a)
-
-
-def scale_after_labels(x: Node) -> Any:
-    """In a gradient, `c * y * a` is `c * (y * a)` for whole-number labels `y` too."""
-    if not x.backward or x.op is not ops.multiply or x.dtype != np.float64:
+    split = lambda a: _factored(a) if is_float(a) and a.dtype == x.dtype else (a, Fraction(1))
+    inputs, factors = without_factors(x, split)
+    if set(factors) == {1} or not any(is_float(a) and a.dtype == x.dtype for a in inputs):
         return None
-    scaled, a = x.inputs
-    if made_by(scaled, ops.multiply) and type(a) is Node and a.dtype == x.dtype:
-        c, y = scaled.inputs
-        if _is_moderate(c) and type(y) is Node and y.dtype.kind != "f" and type(c) is float:
-            return _scaled(y * a, c, 1)
-    return None
-
-
-def scale_after_summing(x: Node) -> Any:
-    """In a gradient, `(r / n) @ X` is `(r @ X) / n`: there are fewer numbers to scale."""
-    if not x.backward or x.op not in (ops.matmul, sum_op, transpose_op, reshape_op):
+    if x.op in LINEAR:
+        spreads = x.op is ops.matmul and x.size > max(a.size for a in inputs)
+        return None if spreads else _scaled(x.op(*inputs), math.prod(factors, start=Fraction(1)))
+    (a, b), first, second = inputs, factors[0], factors[1] * (1 if x.op is ops.add else -1)
+    if abs(first) != abs(second) or is_number(a) or is_number(b):
         return None
-    for position, parent in enumerate(x.parents):
-        rest, top, bottom = split_scale(parent)
-        if rest is not parent and x.size <= parent.size:
-            return _scaled(x.op(*x.inputs[:position], rest, *x.inputs[position + 1 :]), top, bottom)
-    return None
-
-
-def scale_after_placing(x: Node) -> Any:
-    """In a gradient, 1/n placed in each row is `one_hot / n`, as in `(softmax - one_hot) / n`."""
-    size = number(x.inputs[0])
-    if x.op is not place_op or not x.backward or size == 1 or not _is_moderate(size):
-        return None
-    return _scaled(place_op(np.ones(len(x), x.dtype), *x.inputs[1:]), size, 1)
-
-
-def squares_to_dot(x: Node) -> Any:
-    """`sum(r ** 2)` is `r @ r`."""
-    a = x.inputs[0]
-    if x.op is sum_op and a.op is ops.square and a.ndim == 1 and a.dtype.kind == "f" and not x.ndim:
-        return a.inputs[0] @ a.inputs[0]
-    return None
-
-
-def simplify_masks(x: Node) -> Any:
-    """`where(c, 1, 0) != 0` is `c`: the careful walk finds its masks by routing ones."""
-    if x.op is ops.not_equal and made_by(x.inputs[0], where_op) and number(x.inputs[1]) == 0:
-        condition, a, b = x.inputs[0].inputs
-        if number(a) is not None or number(b) is not None:
-            return np.where(condition, a != 0, b != 0)
-    if x.op is ops.not_equal and made_by(x.inputs[0], sum_op) and number(x.inputs[1]) == 0:
-        if x.inputs[0].inputs[0].dtype.kind == "b":  # a count of True is not 0 if there is any
-            return any_op(*x.inputs[0].inputs)
-    if x.op is ops.invert and made_by(x.inputs[0], ops.invert):
-        return x.inputs[0].inputs[0]
-    if x.op is ops.bitwise_or and x.dtype.kind == "b":  # one branch or the other is always used
-        if any(made_by(a, ops.invert) and a.inputs[0] is b for a, b in (x.inputs, x.inputs[::-1])):
-            return True
-    if x.op not in (where_op, ops.keep):
-        return None
-    condition, a = x.inputs[:2]
-    b = x.inputs[2] if x.op is where_op else 0
-    if number(condition) is not None:
-        return a if number(condition) else b
-    if a is b or (number(a) is not None and number(a) == number(b)):
-        return a
-    if x.dtype.kind == "b" and condition.dtype.kind == "b" and None not in (number(a), number(b)):
-        return condition if number(a) else ~condition
-    return None
+    if first == second:
+        return _scaled(a + b, first)
+    return _scaled(a - b if first > 0 else b - a, abs(first))
 
 
 def index_rows_by_label(x: Node) -> Any:
     """`z[np.arange(n), y]` takes one entry from each row, and so can run in row blocks."""
-    if x.op not in (index_op, scatter_op) or len(x.parents) != 3:
+    if x.op not in (ops.index_op, ops.scatter_op) or len(x.parents) != 3:
         return None
     key, rows, labels = x.inputs[-3:]
-    table = x.inputs[0] if x.op is index_op else x
-    if key != (ARRAY, ARRAY) or table.ndim != 2 or rows.value is None:
+    table = x.inputs[0] if x.op is ops.index_op else x
+    if key != (ops.ARRAY, ops.ARRAY) or table.ndim != 2 or is_mask(labels) or is_mask(rows):
         return None
-    if labels.shape != table.shape[:1] or labels.dtype.kind == "b" or rows.dtype.kind == "b":
+    numbers = np.arange(len(table)).reshape(-1, *[1] * (labels.ndim - 1))  # flat, or a column
+    if labels.shape != numbers.shape or not np.array_equal(rows.value, numbers):
         return None
-    if not np.array_equal(rows.value, np.arange(len(table))):
-        return None
-    return pick_op(table, labels) if x.op is index_op else place_op(x.inputs[0], labels, x.shape[1])
+    if table is x:
+        return place_op(x.inputs[0].ravel(), labels.ravel(), x.shape[1])
+    return pick_op(table, labels.ravel()).reshape(x.shape)
 
 
-def reuse_softmax_work(x: Node) -> Any:
-    """Three identities that spare a cross-entropy some passes over its table of scores."""
-    a = x.inputs[0]
-    if x.op is sum_op and a.op is place_op and x.inputs[1] == (1,):  # a row has one entry
-        return a.inputs[0].reshape(x.shape)
-    if not made_by(a, ops.subtract) or len(a.parents) != 2 or not made_by(a.inputs[1], ops.log):
-        return None
-    scores, log_total = a.inputs
-    if x.op is pick_op and scores.shape == a.shape and log_total.shape == (len(a), 1):
-        return pick_op(scores, x.inputs[1]) - log_total.ravel()
-    total = log_total.inputs[0]
-    if x.op is ops.exp and x.backward and made_by(total, sum_op):
-        powers = total.inputs[0]
-        if powers.op is ops.exp and powers.inputs[0] is scores:
-            return powers / total
-    return None
+def _pick_first(z: Any, total: Any, labels: Node) -> Any:
+    is_by_row = type(z) is Node and z.ndim == 2 and total.shape == (len(z), 1) and z.shape[1] > 1
+    return pick_op(z, labels) - log(total).ravel() if is_by_row else None
 
 
-def _as(a: Any, like: Node) -> Any:
-    return a if type(a) is not Node or a.dtype == like.dtype else a.astype(like.dtype)
+# Each spares a pass over an array.
+# fmt: off
+save_passes = NodeRules(
+    rule(lambda a=is_float: ops.abs(-a), ops.abs),  # so that f(a) and f(-a) can share their work
+    rule(lambda r=is_float: sum_op(ops.square(r), None, False),
+         lambda r: r @ r if r.ndim == 1 else None),
+    rule(lambda a, labels, width: sum_op(place_op(a, labels, width), (1,), True),
+         lambda a, labels, width: a.reshape(-1, 1)),
+    rule(lambda z, total, labels: pick_op(z - log(total), labels), _pick_first),
+)
+reuse_powers = in_gradient(NodeRules(
+    rule(lambda z, axis, keep: exp(z - log(sum_op(exp(z), axis, keep))),
+         lambda z, axis, keep: exp(z) / sum_op(exp(z), axis, keep)),
+))
+# fmt: on
 
-
-# These keep each op's meaning in view, as a printed formula needs.
-ALGEBRA: list[Rewrite] = [
-    fold_constants,
-    drop_ones_and_zeros,
-    drop_signs,
-    drop_rearranging,
-    delay_broadcasts,
-    simplify_masks,
-    merge_scales,
-    gather_scales,
-    scale_after_labels,
-]
 REWRITES: list[Rewrite] = [
-    *ALGEBRA,
-    expand,
-    scale_after_summing,
-    scale_after_placing,
-    squares_to_dot,
-    index_rows_by_label,
-    reuse_softmax_work,
+    *(fold_constants, drop_ones_and_zeros, drop_rearranging, delay_broadcasts, simplify_masks),
+    *(move_factors, expand, index_rows_by_label, save_passes, reuse_powers),
 ]

@@ -16,11 +16,8 @@ from math import prod
 from typing import Any
 
 from .. import ops
-from ..ops.indexing import ARRAY, index_op, pick_op, place_op, scatter_op
-from ..ops.logic import any_op, argmax_op, argmin_op
-from ..ops.reductions import cumsum_op, sum_op
-from ..ops.shapes import broadcast_op, join_op, reshape_op, transpose_op
-from .emit import is_numpys_own
+from ..ops import ARRAY, any_op, broadcast_op, index_op, reshape_op, scatter_op, transpose_op
+from .emit import can_spell
 from .graph import Graph, Node, needed
 
 
@@ -65,14 +62,14 @@ def split_rows(graph: Graph) -> RowSplit | None:
 
     early = _without_rows([x for x in graph.nodes if _meets_rows(x, n)], n)
     guessed = [x for x in needed(early) if _is_mask_of_all_rows(x, n)]
-    if any(x is table for x in needed(early, guessed)):
+    if any(x is table for x in needed(early, {*guessed})):
         return None
     checks = [Node(x.op, x.inputs, x.shape, x.dtype) for x in guessed]
-    steps = [x for x in needed([*graph.outputs, *checks], [*early, *guessed]) if _meets_rows(x, n)]
+    steps = [x for x in needed([*graph.outputs, *checks], {*early, *guessed}) if _meets_rows(x, n)]
     if not all(_is_per_row(x, n) if n in x.shape else _is_total(x, n) for x in steps):
         return None
 
-    read = dict.fromkeys(parent for x in steps for parent in x.parents)
+    read = dict.fromkeys(parent for x in steps for parent in x.parents.values())
     sliced = [x for x in read if x.op is None and n in x.shape]
     if not sliced or any(x.shape.count(n) > 1 for x in [*sliced, *steps]):
         return None  # with as many columns as rows, there is no telling which is which
@@ -88,7 +85,9 @@ def _row_bytes(sliced: list[Node], steps: list[Node], n: int) -> int:
     stored = {(x, x.dtype) for x in [*sliced, *steps] if x.op is not transpose_op}
     # A product first converts both sides to its own dtype: eight times the size, for 8-bit pixels.
     products = [x for x in steps if x.op is ops.matmul]
-    stored |= {(side, x.dtype) for x in products for side in x.parents if side.dtype != x.dtype}
+    stored |= {
+        (side, x.dtype) for x in products for side in x.parents.values() if side.dtype != x.dtype
+    }
     return max(1, sum(x.size // n * dtype.itemsize for x, dtype in stored if n in x.shape))
 
 
@@ -97,25 +96,22 @@ def _is_mask_of_all_rows(x: Node, n: int) -> bool:
 
 
 def _meets_rows(x: Node, n: int) -> bool:
-    return x.op is not None and any(n in y.shape for y in [x, *x.parents])
+    return x.op is not None and any(n in y.shape for y in [x, *x.parents.values()])
 
 
 def _without_rows(steps: list[Node], n: int) -> list[Node]:
     """Those inputs of `steps` that are the same for every row."""
-    return list(dict.fromkeys(y for x in steps for y in x.parents if n not in y.shape))
+    return list(dict.fromkeys(y for x in steps for y in x.parents.values() if n not in y.shape))
 
 
 def _is_per_row(x: Node, n: int) -> bool:
+    """An op's kind knows, except where the answer lies in the settings of one op."""
     op, first, axis = x.op, x.inputs[0], x.shape.index(n)
-    if op.elementwise:  # broadcasting lines the one long axis of each input up with the result's
-        return is_numpys_own(op)
-    if op in (transpose_op, broadcast_op):
-        return True
-    if op is ops.matmul:
-        return first.shape[-1] != n
+    if op in (transpose_op, broadcast_op) or op.keeps_rows_apart(x.inputs, n):
+        return can_spell(op)
     if op is scatter_op:
         return _takes_every_row(x, x.inputs[2], x.inputs[3:], n)
-    if n not in first.shape:
+    if n not in getattr(first, "shape", ()):
         # Looking each row's index up in a table without rows, as in np.eye(k)[labels].
         return op is index_op and x.inputs[1] == (ARRAY,) and x.inputs[2].dtype.kind != "b"
     source_axis = first.shape.index(n)
@@ -123,13 +119,9 @@ def _is_per_row(x: Node, n: int) -> bool:
         return _takes_every_row(first, x.inputs[1], x.inputs[2:], n)
     if op is reshape_op:
         return prod(first.shape[:source_axis]) == prod(x.shape[:axis])
-    if op.along_axis:
-        return x.inputs[1] is not None and source_axis not in x.inputs[1]
-    if op in (argmax_op, argmin_op, cumsum_op):
-        return x.inputs[1] not in (None, source_axis)
-    if op is join_op:
-        return x.inputs[2] != axis
-    return op in (pick_op, place_op) and axis == source_axis == 0
+    if op in (ops.argmax_op, ops.argmin_op, ops.cumsum_op, ops.join_op):
+        return x.inputs[len(op.rules)] not in (None, source_axis)
+    return op in (ops.pick_op, ops.place_op) and axis == source_axis == 0
 
 
 def _takes_every_row(x: Node, key: tuple[Any, ...], arrays: Sequence[Node], n: int) -> bool:
@@ -145,7 +137,7 @@ def _takes_every_row(x: Node, key: tuple[Any, ...], arrays: Sequence[Node], n: i
 def _is_total(x: Node, n: int) -> bool:
     """Called for a Node without rows whose inputs have them."""
     # NumPy adds booleans with `or`, so `any` adds up over blocks too.
-    return x.op in (sum_op, any_op) or (x.op is ops.matmul and x.inputs[0].shape[-1] == n)
+    return x.op in (ops.sum_op, any_op) or (x.op is ops.matmul and x.inputs[0].shape[-1] == n)
 
 
 def _cut(
@@ -153,7 +145,7 @@ def _cut(
 ) -> Graph:
     """A copy of the part of a graph between `inputs` and `outputs`."""
     copies = {x: Node(None, (), shape_of(x), x.dtype) for x in inputs}
-    for x in needed(outputs, inputs):
+    for x in needed(outputs, {*inputs}):
         parts = [copies[part] if type(part) is Node else part for part in x.inputs]
         if x.op in (reshape_op, broadcast_op, scatter_op):
             parts[1] = shape_of(x)

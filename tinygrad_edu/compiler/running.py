@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..ops.reductions import sum_op
-from .emit import ATOM, BINDING, Text, Writer, indented
+from .emit import Writer, is_operator
 from .graph import Graph, Node
+from .spelling import ATOM, Text
 
 LARGEST_HOISTED = 10_000  # elements. On more, the cost of a call no longer matters
 
@@ -27,20 +27,24 @@ class QuickWriter(Writer):
 
     def _operands(self, x: Node) -> Sequence[Any]:
         """A Python number would be converted to an array at every call."""
-        if not x.ndim or x.op is ops.power or any(a.dtype != np.float64 for a in x.parents):
+        if (
+            not x.ndim
+            or x.op is ops.power
+            or any(a.dtype != np.float64 for a in x.parents.values())
+        ):
             return x.inputs
-        numbers = (int, float) if x.op in BINDING else (float,)
+        numbers = (int, float) if is_operator(x.op) else (float,)
         return [self._hoisted(np.array(float(a))) if type(a) in numbers else a for a in x.inputs]
 
-    def _row_numbers(self, count: int) -> str:
-        if count > LARGEST_HOISTED:
-            return super()._row_numbers(count)
-        return self._show(self._hoisted(np.arange(count)))
+    def _own_columns(self, x: Node) -> str:
+        if len(x) > LARGEST_HOISTED:
+            return super()._own_columns(x)
+        return self.listed([self._hoisted(np.arange(len(x))), x.inputs[1]])
 
     def _expression(self, x: Node) -> Text:
         """A product with ones is a quicker sum. It rounds differently, so only in a gradient."""
         a = x.inputs[0]
-        if x.op is sum_op and x.backward and a.dtype == np.float64 and 1 <= a.ndim <= 2:
+        if x.op is ops.sum_op and x.backward and a.dtype == np.float64 and 1 <= a.ndim <= 2:
             if x.shape == a.shape[1:] and x.inputs[1] != (1,) and len(a) <= LARGEST_HOISTED:
                 return self._product(self._hoisted(np.ones(len(a))), a)
         return super()._expression(x)
@@ -56,6 +60,5 @@ def define(lines: list[str], name: str, namespace: dict[str, Any]) -> Callable[.
 def numpy_function(graph: Graph, uncopied: Collection[Node] = ()) -> Callable[..., Any]:
     """`graph` as a function that trusts its caller to pass the right shapes."""
     writer = QuickWriter(graph, uncopied)
-    inner = [*writer.unpacking, *writer.body, f"return {writer.result}"]
-    lines = [writer.signature, *indented(inner)]
+    lines = [*writer.imports(), *writer.definition()]
     return define(lines, writer.function, writer.constants | writer.foreign)

@@ -1,7 +1,8 @@
 """Showing the working: `explain` in a table, `formula` in symbols, `draw` in a picture.
 
-`working` watches the engine's backward walk, for `explanation` and `drawing`. `formulas` traces a
-function, `algebra` tidies the trace and `notation` writes it down. None of them knows a
+`working` watches the engine's backward walk, for `explanation` and `drawing`. For `formulas`,
+`simplify` traces a function and tidies the trace with `algebra`, `identities` and `matrices`, and
+`notation` and `latex` write it down. None of them knows a
 derivative: every rule shown is traced from its op.
 """
 

@@ -1,26 +1,22 @@
 """`tg.formula`: a function, or its derivative, as a person would write it."""
 
 import inspect
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from .. import ops
-from ..compiler import rewrites
-from ..compiler.graph import Graph, Node, same_values, trace
-from ..ops.indexing import place_op
-from ..ops.log_domain import mirror_op
-from ..ops.reductions import count, mean_op, mean_square
+from ..compiler.graph import Graph, Node
+from ..compiler.spelling import ATOM, Names
 from ..tensor.tensor import Tensor
-from ..trees import flatten, leaf_paths, tree_map
-from .algebra import EXACT, Algebra, count_op
-from .names import SMALL, Names, printable, shown
-from .notation import Latex, Plain, Term, array_op
+from ..trees import flatten, leaf_paths
+from .algebra import pi_op
+from .latex import Latex
+from .names import SMALL, for_console, printable, shown
+from .notation import MOST_ITEMS, Plain
+from .simplify import Simplifier, TooLong
 
-MOST_STEPS = 10_000
 MOST_LINES = 100  # of a longer formula, only the two ends are shown
 ENDS = 10
 LONGEST_REPEAT = 30  # characters; a longer part that is used twice gets a name and its own line
@@ -31,12 +27,12 @@ LONGEST_PART = 80
 class Formula:
     """An expression as `text` and as `latex`.
 
-    The text is Python with NumPy's names. Its last line is the result, and any lines before it
-    define parts that are long or used twice. `constants` holds the arrays that it names.
-    Past 100 lines, a comment stands for the middle ones.
+    The text is Python with NumPy's names. Its last line is the result. Any lines before it define
+    parts that are long or used twice, or say in a comment what was taken from the example.
+    `constants` holds the arrays that it names. Past 100 lines, a comment stands for the middle.
 
-    >>> tg.formula(lambda x: np.exp(x) / 2, 1.0).latex
-    '\\\\frac{\\\\mathrm{e}^{x}}{2}'
+    >>> print(tg.formula(tg.grad(lambda x: np.exp(x) / 2), 1.0).latex)
+    \\frac{\\partial f}{\\partial x} = \\frac{\\mathrm{e}^{x}}{2}
     """
 
     text: str
@@ -44,7 +40,7 @@ class Formula:
     constants: dict[str, np.ndarray] = field(default_factory=dict, compare=False)
 
     def __repr__(self) -> str:
-        return self.text
+        return for_console(self.text)
 
     def _repr_latex_(self) -> str:
         return rf"$\displaystyle {self.latex}$"
@@ -58,99 +54,120 @@ def formula(f: Callable[..., Any], *args: Any) -> Formula:
 
     >>> tg.formula(tg.grad(lambda x: x**2 + 5 * np.sin(x)), 1.0)
     2*x + 5*cos(x)
-    >>> def cost(w, x, y):
-    ...     return ((w * x - y) ** 2).mean() / 2
-    >>> tg.formula(tg.grad(cost), 0.5, np.ones(4), np.ones(4))
-    mean((w*x - y)*x)
+    >>> def cost(w, X, y):
+    ...     return ((X @ w - y) ** 2).mean() / 2
+    >>> tg.formula(tg.grad(cost), np.ones(2), np.ones((4, 2)), np.ones(4))
+    (X.T @ (X @ w - y))/4
     """
     if not callable(f):
         raise TypeError(
             f"formula needs a function and example arguments, not a {type(f).__name__}: write "
             "tg.formula(lambda w: w**2, 1.0). For a Tensor that is already computed, use tg.explain"
         )
+    simplifier = Simplifier(_closed_over(f))
     try:
-        graph = record(f, args)
+        graph = simplifier.simplify(f, args)
     except TooLong as error:
-        return Formula(f"# {error}", Latex({}).words(str(error)))
-    return write_out(graph, _argument_names(graph, args), _closed_over(f))
+        return Formula(f"# {error}", Latex().words(str(error)))
+    page = Page(graph, _argument_names(graph, args), simplifier)
+    return Formula(page.text(), page.latex(_derivatives(f, graph)), page.constants)
 
 
-class TooLong(Exception):
-    """Ends the recording of a function that nobody could read as a formula."""
+class Page:
+    """The lines of one formula, in both notations. `wishes` names the inputs of `graph`."""
+
+    def __init__(self, graph: Graph, wishes: Sequence[Any], simplifier: Simplifier) -> None:
+        self.graph = graph
+        self.names = Names(["pi"] if any(x.op is pi_op for x in graph.nodes) else [])
+        self.plain, self.math = Plain(), Latex(self._letter_for)
+        self.lines: list[tuple[str, str]] = []
+        self.constants: dict[str, np.ndarray] = {}
+        self.counts: dict[int, str] = {}
+
+        for x, wish in zip(graph.inputs, wishes):
+            self._name(x, wish, "x")
+        for x in graph.nodes:
+            wish = simplifier.names.get(x)
+            is_known_of = x in simplifier.facts.used
+            if x.op is None and (wish or is_known_of or not 0 < x.size <= SMALL):
+                self.constants[name := self._name(x, wish, "C")] = x.value
+                self._note(f"{name} = {shown(x.value)}" if wish is None else "")
+        for x, fact in simplifier.facts.used.items():
+            self._note(fact.format(self.plain.show(x) if x in self.plain.named else "the labels"))
+        uses = graph.uses()
+        for x in graph.nodes:
+            if x not in self.plain.named:
+                self._write(x, LONGEST_REPEAT if uses[x] > 1 else LONGEST_PART)
+        if len(self.lines) > MOST_LINES:
+            gap = f"... {len(self.lines) - 2 * ENDS:,} more lines"
+            self.lines[ENDS:-ENDS] = [(f"# {gap}", "&" + self.math.words(gap))]
+
+    def text(self) -> str:
+        return "\n".join([*(line for line, _ in self.lines), self.plain.show(self.graph.result)])
+
+    def latex(self, derivatives: list[tuple[Node, ...]]) -> str:
+        """`derivatives` lists, for each output, the inputs by which it was differentiated."""
+        outputs: list[Any] = self.graph.outputs
+        if len(derivatives) != len(outputs) or len(outputs) > MOST_ITEMS:
+            derivatives, outputs = derivatives[:1], [self.graph.result]
+        rows = [line for _, line in self.lines]
+        rows += [
+            f"{self._left_side(by, x)} &= {self.math.show(x)}"
+            for by, x in zip(derivatives, outputs)
+        ]
+        counts = [f"{letter} = {n}" for n, letter in self.counts.items()]
+        rows[-1] += rf" \qquad \left( {', '.join(counts)} \right)" if counts else ""
+        if len(rows) == 1:
+            return rows[0].replace(" &= ", " = ", 1)
+        return r"\begin{aligned} " + r" \\ ".join(rows) + r" \end{aligned}"
+
+    def _left_side(self, by: tuple[Node, ...], result: Any) -> str:
+        name = self.graph.name
+        f = self.math.name(printable(name) if name.isidentifier() else "f")[0]
+        if not by:
+            return f + self.math.bracket(self.math.listed(self.graph.inputs[:MOST_ITEMS]))
+        variables = [self.math.show(x, ATOM) for x in by]
+        order = f"^{{{len(by)}}}" if by[1:] else ""
+        if (
+            len(set(by)) == 1
+            and by[0].ndim
+            and getattr(result, "shape", ()) == by[0].shape * len(by)
+        ):
+            return rf"\nabla_{{{variables[0]}}}{order} \, {f}"
+        below = [f"{{{variables[0]}}}{order}"] if order and len(set(by)) == 1 else variables
+        return rf"\frac{{\partial{order} {f}}}{{\partial " + r" \, \partial ".join(below) + "}"
+
+    def _name(self, x: Node, wish: Any, stem: str) -> str:
+        name = self.names.claim(wish and printable(str(wish)), stem)
+        self.plain.call_it(x, name)
+        self.math.call_it(x, name)
+        return name
+
+    def _note(self, note: str) -> None:
+        self.lines += [(f"# {note}", "&" + self.math.words(note))] if note else []
+
+    def _letter_for(self, count: int) -> str:
+        if count not in self.counts:
+            free = [letter for letter in "nmN" if letter not in self.names.taken]
+            self.counts[count] = self.names.claim(free[0] if free else None, "n")
+        return self.counts[count]
+
+    def _write(self, x: Node, longest: int) -> None:
+        self.plain.text[x], self.math.text[x] = self.plain.spell(x), self.math.spell(x)
+        text, latex = self.plain.show(x), self.math.show(x)
+        if len(text) > longest and x is not self.graph.result:
+            name = self._name(x, None, "u")
+            self.lines.append((f"{name} = {text}", f"{self.math.show(x)} &= {latex}"))
 
 
-def record(f: Callable[..., Any], args: Sequence[Any]) -> Graph:
-    """Trace `f`, keeping the n of each mean as a symbol in its gradient."""
-    counts: dict[int, Node] = {}
-    steps: Counter[str] = Counter()
-
-    def watch(x: Node) -> Any:
-        steps[x.op.name] += 1
-        if steps.total() > MOST_STEPS:
-            usual = ", ".join(printable(name) for name, _ in steps.most_common(3))
-            raise TooLong(
-                f"more than {MOST_STEPS:,} steps, mostly {usual}: "
-                "tg.compile(f, *args).source writes them all out"
-            )
-        if x.op is mirror_op:
-            return 0
-        if x.op in (mean_op, mean_square):
-            n = count(x.inputs[0], x.inputs[1] if x.op is mean_op else None)
-            if n > 1:
-                counts.setdefault(n, Node(count_op, [n], (), x.dtype))
-        if x.op is ops.divide and x.backward and type(x.inputs[1]) is int and x.inputs[1] in counts:
-            return x.inputs[0] / counts[x.inputs[1]]
-        return rewrites.reuse_softmax_work(x) if rewrites.made_by(x.inputs[0], place_op) else None
-
-    return trace(f, args, [watch, *EXACT])
-
-
-def write_out(graph: Graph, wishes: Sequence[Any], arrays: dict[str, np.ndarray]) -> Formula:
-    """`graph` as a Formula. `wishes` names its inputs, and `arrays` may name its constants."""
-    algebra, names = Algebra(graph), Names()
-    result = tree_map(algebra.result, graph.result)
-    terms, uses = _needed(result, list(algebra.made.values()))
-    named = {algebra.leaves[x]: names.claim(wish, "x") for x, wish in zip(graph.inputs, wishes)}
-
-    constants, notes = {}, []
-    for x, leaf in algebra.leaves.items():
-        if x.value is not None and uses[leaf]:
-            wish = next((name for name in arrays if same_values(arrays[name], x.value)), None)
-            if wish is None and 0 < x.size <= SMALL:
-                leaf.op, leaf.inputs = array_op, (x.value.tolist(),)
-                terms.insert(0, leaf)
-                continue
-            named[leaf] = names.claim(wish, "C")
-            constants[named[leaf]] = x.value
-            notes += [f"{named[leaf]} = {shown(x.value)}"] if wish is None else []
-
-    text, latex = Plain(named), Latex(named)
-    lines = [(f"# {note}", "&" + latex.words(note)) for note in notes]
-    for term in terms:
-        text.known[term], latex.known[term] = text.spell(term), latex.spell(term)
-        limit = LONGEST_REPEAT if uses[term] > 1 else LONGEST_PART
-        if len(text.show(term)) > limit and term is not result:
-            name, written = names.claim(None, "u"), (text.show(term), latex.show(term))
-            text.known[term], latex.known[term] = text.name(name), latex.name(name)
-            lines.append((f"{name} = {written[0]}", f"{latex.show(term)} &= {written[1]}"))
-    if len(lines) > MOST_LINES:
-        gap = f"... {len(lines) - 2 * ENDS:,} more lines"
-        lines[ENDS:-ENDS] = [(f"# {gap}", "&" + latex.words(gap))]
-
-    whole = latex.show(result)
-    if lines:
-        rows = r" \\ ".join([*(line for _, line in lines), "&" + whole])
-        whole = rf"\begin{{aligned}} {rows} \end{{aligned}}"
-    return Formula("\n".join([*(line for line, _ in lines), text.show(result)]), whole, constants)
-
-
-def _needed(result: Any, made: list[Term]) -> tuple[list[Term], Counter[Term]]:
-    """The Terms that `result` uses, each after its own inputs, and how often each is used."""
-    uses = Counter(x for x in flatten(result)[0] if isinstance(x, Term))
-    for term in reversed(made):
-        if uses[term]:
-            uses.update(x for x in flatten(term.inputs)[0] if isinstance(x, Term))
-    return [term for term in made if uses[term]], uses
+def _derivatives(f: Callable[..., Any], graph: Graph) -> list[tuple[Node, ...]]:
+    """For each output of `f`, the inputs by which the transforms differentiated it."""
+    if (made := getattr(f, "_derivative_of", None)) is None:
+        return [()]
+    function, argnums, with_value = made
+    inner = _derivatives(function, graph)
+    variables = flatten([graph.arguments[i] for i in np.ravel(argnums)])[0]
+    return (inner if with_value else []) + [(*by, x) for by in inner for x in variables]
 
 
 def _argument_names(graph: Graph, args: Sequence[Any]) -> list[Any]:
@@ -172,4 +189,5 @@ def _closed_over(f: Callable[..., Any]) -> dict[str, np.ndarray]:
     found = inspect.getclosurevars(f)
     variables = {**found.globals, **found.nonlocals}
     arrays = {name: x for name, x in variables.items() if isinstance(x, np.ndarray)}
-    return arrays | {x.name or name: x._now() for name, x in variables.items() if type(x) is Tensor}
+    arrays |= {x.name or name: x._now() for name, x in variables.items() if type(x) is Tensor}
+    return {name: x for name, x in arrays.items() if x.dtype.kind in "biuf"}

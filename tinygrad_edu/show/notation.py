@@ -1,62 +1,46 @@
-"""Writing one op and its inputs, as text or as LaTeX, from the op's own printed form."""
+"""Writing one op and its inputs as a line of Python, from the op's own printed form."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from .. import ops
-from ..compiler import emit
-from ..ops import indexing, log_domain, logic, reductions, shapes
-from ..ops.kinds import Op
+from ..compiler.graph import Node, made_by, number
+from ..compiler.spelling import (
+    ATOM,
+    COMPARE,
+    MATRIX,
+    OPERATORS,
+    POWER,
+    PRODUCT,
+    SUM,
+    Spelling,
+    Text,
+)
+from .algebra import closed_op
+from .matrices import pieces_of, pieces_op
 from .names import printable, shown
 
-
-@dataclass(eq=False)
-class Term:
-    """A piece of a formula: an op and its inputs, or (with no op) a value that has a name."""
-
-    op: Any
-    inputs: tuple[Any, ...]  # Terms, plain numbers and settings
-    shape: tuple[int, ...]
-
-
-# Not computed, only written: `array([a, b])`.
-array_op = Op("array", np.array, "array({0})")
-
 MOST_ITEMS = 30  # of a list or a dict
-
-LOOSE, SUM, MATRIX, PRODUCT, POWER, ATOM = range(6)
-Text = tuple[str, int]  # what is written, and how tightly it holds together
-
-# How tightly an operator's result holds together, then how tightly each of its inputs must.
-BINDING = {
-    ops.add: (SUM, SUM, MATRIX),
-    ops.subtract: (SUM, SUM, MATRIX),
-    ops.negative: (SUM, PRODUCT),
-    ops.matmul: (MATRIX, POWER, POWER),
-    ops.multiply: (PRODUCT, PRODUCT, POWER),
-    ops.divide: (PRODUCT, PRODUCT, POWER),
-    ops.square: (POWER, ATOM),
-    ops.power: (POWER, ATOM, ATOM),
-    indexing.index_op: (ATOM, ATOM, LOOSE),
-    indexing.pick_op: (ATOM, ATOM, LOOSE),
-    shapes.transpose_op: (ATOM, ATOM),
-} | {op: (LOOSE, SUM, SUM) for op, level in emit.BINDING.items() if level == emit.COMPARE}
-
-HAS_AXIS = {logic.argmax_op, logic.argmin_op, reductions.cumsum_op, shapes.join_op}
+HAS_AXIS = {ops.argmax_op, ops.argmin_op, ops.cumsum_op, ops.join_op}
+SUFFIXED = {ops.index_op, ops.pick_op, ops.transpose_op, ops.reshape_op}
 
 
-class Plain:
-    """Python's notation, with NumPy's names. `known` holds the text of the Terms so far."""
+class Plain(Spelling):
+    """Python's notation, with NumPy's names."""
 
-    def __init__(self, names: Mapping[Term, str]) -> None:
-        self.known = {term: self.name(name) for term, name in names.items()}
+    def __init__(self) -> None:
+        super().__init__()
+        self.named: set[Node] = set()
+
+    def call_it(self, x: Node, name: str) -> None:
+        self.text[x] = self.name(name)
+        self.named.add(x)
 
     def name(self, name: str) -> Text:
-        return name, LOOSE if re.search(r"[-+*/ ]", name) else ATOM
+        return name, COMPARE if re.search(r"[-+*/ ]", name) else ATOM
 
     def number(self, number: float) -> Text:
         return f"{number:.15g}", SUM if np.signbit(number) else ATOM
@@ -64,161 +48,119 @@ class Plain:
     def words(self, text: str) -> str:
         return text
 
-    def bracket(self, text: str, pair: str = "()") -> str:
-        return pair[0] + text + pair[1]
+    def call(self, function: str, arguments: str) -> Text:
+        return function + self.bracket(arguments), ATOM
 
-    def call(self, function: str, arguments: str) -> str:
-        return function + self.bracket(arguments)
+    def listed(self, items: Iterable[Any]) -> str:
+        return self.words(", ").join(map(self.show, items))
 
-    def show(self, x: Any, needed: int = LOOSE) -> str:
-        """A Term, a number or a setting, in brackets if it would otherwise fall apart."""
+    def literal(self, x: Any) -> Text:
         if isinstance(x, list | tuple | dict):
             items = [self.show(item) for item in list(x)[:MOST_ITEMS]]
             if isinstance(x, dict):
                 items = [key + self.words(": ") + self.show(v) for key, v in zip(items, x.values())]
             inside = self.words(", ").join(items + [self.words("...")] * (len(x) > MOST_ITEMS))
             if isinstance(x, tuple):
-                return self.bracket(inside + "," * (len(x) == 1))
-            return self.bracket(inside, "[]" if isinstance(x, list) else "{}")
-        if isinstance(x, Term):
-            text, binding = self.known[x]
-        elif isinstance(x, int | float | np.number) and not isinstance(x, bool):
-            text, binding = self.number(float(x))
-        else:
-            text, binding = self.words(_setting(x)), ATOM
-        return text if binding >= needed else self.bracket(text)
+                return self.bracket(inside + "," * (len(x) == 1)), ATOM
+            return self.bracket(inside, "[]" if isinstance(x, list) else "{}"), ATOM
+        if isinstance(x, int | float | np.number) and not isinstance(x, bool):
+            return self.number(float(x))
+        if isinstance(x, np.ndarray | np.bool_):
+            return self.words(shown(x)), ATOM
+        return self.words(printable(repr(x.name if isinstance(x, np.dtype) else x))), ATOM
 
-    def spell(self, term: Term) -> Text:
-        """`term` in the form that its op declares, with the settings that the form leaves out."""
-        op, inputs = term.op, list(term.inputs)
-        form = re.sub(r" (\*\*?|/) ", r"\1", _form(term))
+    def spell(self, x: Node) -> Text:
+        """`x` in terms of its inputs, which have been spelled or named already."""
+        if x.op is None:
+            values = x.value.tolist()
+            return self.call("array", self.show(values)) if x.ndim else self.literal(values)
+        if x.op is pieces_op:
+            return self._pieces(x)
+        form, first = self.form(x), x.inputs[0]
+        if form == "{0}" or x.op is closed_op:
+            return self.text[first] if type(first) is Node else self.literal(first)
+        if form in OPERATORS:
+            return self.infix(x)
+
         # Odd pieces are the numbers of inputs, and even pieces are the words between them.
-        pieces = printable(form).format(*[f"\0{i}\0" for i in range(len(inputs))])
+        pieces = printable(form).format(*[f"\0{i}\0" for i in range(len(x.inputs))])
         call = re.fullmatch(r"([^()\0]+?)(?<=[^-+*/ ])\(([^()]*)\)", pieces)
-        if call and (call[1] == printable(op.name) or call[1].isidentifier()):
-            pieces, is_list = call[2], re.fullmatch(r"[\w\0\[\], ]*", call[2])
-            binding, *needs = ATOM, *[LOOSE if is_list else ATOM] * len(inputs)
-        else:
-            call, (binding, *needs) = None, BINDING.get(op, (LOOSE, *[ATOM] * len(inputs)))
-
-        texts = {}
-        if op in (indexing.index_op, indexing.scatter_op):
-            at = 1 if op is indexing.index_op else 2
-            key = indexing.filled(inputs[at], tuple(inputs[at + 1 :]))
-            texts[at] = self.words(", ").join(map(self.show, key)) or "()"
-            del inputs[at + 1 :]
-        parts = pieces.split("\0")
+        call = (
+            call if call and (call[1] == printable(x.op.name) or call[1].isidentifier()) else None
+        )
+        pieces = call[2] if call else pieces.replace(" ** ", "**")
+        is_list = call and re.fullmatch(r"[\w\0\[\], ]*", pieces)
+        parts = pieces.replace(" ** ", "**").split("\0")
         used = [int(i) for i in parts[1::2]]
         parts[::2] = map(self.words, parts[::2])
-        parts[1::2] = [texts.get(i) or self.show(inputs[i], needs[i]) for i in used]
+        parts[1::2] = [self._input(x, i, COMPARE if is_list else ATOM) for i in used]
         if not call:
-            return "".join(parts), binding
-        if op.along_axis or op in HAS_AXIS:
-            parts.append(self.words(_axis_keywords(term)))
-        else:
-            rest = [i for i in range(len(op.rules), len(inputs)) if i not in used]
-            parts += [self.words(", ") + self.show(inputs[i]) for i in rest]
-        return self.call(call[1], "".join(parts)), binding
+            return "".join(parts), ATOM if x.op in SUFFIXED or not used else COMPARE
+        return self.call(call[1], "".join(parts) + self._settings(x, used))
+
+    def form(self, x: Node) -> str:
+        """An op's form is short. These few need more, to be right for every input."""
+        op, first = x.op, x.inputs[0]
+        if op is ops.transpose_op and list(x.inputs[1]) != sorted(x.inputs[1])[::-1]:
+            return "transpose({0}, {1})"
+        if op is ops.broadcast_op and number(first) is not None:
+            return "full({1}, {0})"
+        if op is ops.reshape_op and x.shape == (*first.shape, 1) and first.ndim == 1:
+            return "{0}[:, None]"
+        if op is ops.reshape_op and x.ndim == 1:
+            return "ravel({0})"
+        if op is ops.pick_op:
+            return op.form.replace("rows", f"arange({len(x)})")
+        if op is ops.astype_op and first.dtype.kind == "b":
+            return "where({0}, 1, 0)"
+        forms = {ops.scatter_op: "scatter({0}, {1}, s_[{2}])", ops.truncate_op: "astype({0}, {1})"}
+        return forms.get(op, op.form)
+
+    def infix(self, x: Node) -> Text:
+        form = re.sub(r" (\*\*?|/) ", r"\1", x.op.form)
+        if x.op is ops.negative:  # -(a*b) is -a*b
+            return self.operator(form, x.inputs, (SUM, PRODUCT))
+        if x.op is ops.matmul and made_by(x.inputs[0], ops.matmul):
+            return self.operator(form, x.inputs, (MATRIX, MATRIX, POWER))
+        return self.operator(form, x.inputs, OPERATORS[x.op.form])
+
+    def _input(self, x: Node, position: int, needed: int) -> str:
+        if (x.op, position) in ((ops.index_op, 1), (ops.scatter_op, 2)):
+            return self.index(*x.inputs[position:])
+        return self.show(
+            x.inputs[position], COMPARE if position and x.op is ops.pick_op else needed
+        )
+
+    def _settings(self, x: Node, used: list[int]) -> str:
+        """Those that the form leaves out."""
+        if x.op.along_axis or x.op in HAS_AXIS:
+            return self.words(_axis_keywords(x))
+        if x.op in (ops.scatter_op, ops.reshape_op, ops.astype_op):
+            return ""
+        rest = [a for i, a in enumerate(x.inputs) if i >= len(x.op.rules) and i not in used]
+        return self.words(", ") + self.listed(rest) if rest else ""
+
+    def _pieces(self, x: Node) -> Text:
+        """`array([a, b])` of single rows, or `hstack([0, v])` of longer pieces."""
+        pieces = pieces_of(x)
+        is_by_row = (
+            all(np.ndim(piece) < x.ndim for piece in pieces.values()) and len(x) <= MOST_ITEMS
+        )
+        items, done = [], 0
+        for rows in [*pieces, range(len(x), len(x))]:
+            gap = (rows.start - done, *x.shape[1:])
+            zeros = lambda shape: self.call("zeros", self.show(shape))[0] if shape else "0"
+            items += [zeros(gap[1:])] * gap[0] if is_by_row or gap[0] < 2 else [zeros(gap)]
+            items += [self.show(pieces[rows])] if rows else []
+            done = rows.stop
+        function = "array" if is_by_row else "hstack" if x.ndim == 1 else "vstack"
+        return self.call(function, self.bracket(self.words(", ").join(items), "[]"))
 
 
-def _form(term: Term) -> str:
-    """An op's form is short. These few need more, to be right for every input."""
-    op, first = term.op, term.inputs[0]
-    if op is shapes.transpose_op and list(term.inputs[1]) != sorted(term.inputs[1])[::-1]:
-        return "transpose({0}, {1})"
-    if op is shapes.broadcast_op and not isinstance(first, Term):
-        return "full({1}, {0})"
-    if op is indexing.pick_op:
-        return op.form.replace("rows", f"arange({term.shape[0]})")
-    if op is indexing.scatter_op:
-        return "scatter({0}, {1}, s_[{2}])"
-    return "astype({0}, {1})" if op is shapes.truncate_op else op.form
-
-
-def _axis_keywords(term: Term) -> str:
-    ndim = len(getattr(term.inputs[0], "shape", ()))
-    axis, keepdims = (*term.inputs[len(term.op.rules) :], False)[:2]
+def _axis_keywords(x: Node) -> str:
+    ndim = np.ndim(x.inputs[0])
+    axis, keepdims = (*x.inputs[len(x.op.rules) :], False)[:2]
     axis = axis[0] if isinstance(axis, tuple) and len(axis) == 1 else axis
-    usual: dict[Op, int] = {log_domain.softmax_op: ndim - 1, log_domain.log_softmax_op: ndim - 1}
-    is_usual = axis == {**usual, shapes.join_op: 0}.get(term.op) or (ndim == 1 and axis != ())
+    usual = {ops.softmax_op: ndim - 1, ops.log_softmax_op: ndim - 1, ops.join_op: 0}
+    is_usual = axis == usual.get(x.op) or (ndim == 1 and axis != ())
     return ("" if is_usual else f", axis={axis}") + (", keepdims=True" if keepdims else "")
-
-
-def _setting(x: Any) -> str:
-    if isinstance(x, slice):
-        ends = ["" if end is None else str(end) for end in (x.start, x.stop, x.step)]
-        return ":".join(ends if ends[2] else ends[:2])
-    if isinstance(x, np.ndarray | np.bool_):
-        return shown(x)
-    return "..." if x is Ellipsis else printable(repr(x.name if isinstance(x, np.dtype) else x))
-
-
-GREEK = "alpha beta gamma delta epsilon eta theta lambda mu nu pi rho sigma tau phi omega".split()
-# Names are written in math mode, where MathJax, KaTeX and matplotlib agree on the escapes.
-ESCAPES = {c: "\\" + c for c in "$%#_{} "} | {c: f"{{{c}}}" for c in "<>=-'"}
-ESCAPES |= {"\\": r"\backslash ", "^": r"{\wedge}", "~": r"{\sim}", "&": r"\text{\&}"}
-ESCAPES |= {c: rf"\text{{{c}}}" for c in '"`'}
-SIGNS: dict[Op, str] = {ops.less_equal: r"\leq", ops.greater_equal: r"\geq", ops.not_equal: r"\neq"}
-SIGNS |= {ops.less: "<", ops.greater: ">", ops.equal: "=", ops.add: "+", ops.subtract: "-"}
-SIGNS |= {ops.matmul: r"\cdot"}
-
-
-class Latex(Plain):
-    """A textbook's notation. An op that has no symbol of its own is written as in `Plain`."""
-
-    def name(self, name: str) -> Text:
-        simple = re.fullmatch(rf"({'|'.join(GREEK)}|[A-Za-z])_?([0-9]*)", name)
-        if not simple:
-            return self.words(name), super().name(name)[1]
-        letter = "\\" * (simple[1] in GREEK) + simple[1]
-        return letter + (f"_{{{simple[2]}}}" if simple[2] else ""), ATOM
-
-    def number(self, number: float) -> Text:
-        text, binding = super().number(number)
-        if "e" in text:
-            digits, exponent = text.split("e")
-            text = rf"{digits} \times 10^{{{int(exponent)}}}"
-            return re.sub(r"^(-?)1 \\times ", r"\1", text), min(binding, PRODUCT)
-        return text.replace("inf", r"\infty").replace("nan", r"\mathrm{NaN}"), binding
-
-    def words(self, text: str) -> str:
-        return text and rf"\mathrm{{{''.join(ESCAPES.get(c, c) for c in text)}}}"
-
-    def bracket(self, text: str, pair: str = "()") -> str:
-        left, right = (ESCAPES.get(c, c) for c in pair)
-        return rf"\left{left} {text} \right{right}"
-
-    def call(self, function: str, arguments: str) -> str:
-        if function == "array":
-            return arguments
-        is_word = function.isascii() and function.isalpha()
-        name = rf"\operatorname{{{function}}}" if is_word else self.words(function)
-        return name + self.bracket(arguments)
-
-    def spell(self, term: Term) -> Text:
-        op, show, a, b = term.op, self.show, term.inputs[0], term.inputs[-1]
-        if op in SIGNS:
-            binding, left, right = BINDING[op]
-            return f"{show(a, left)} {SIGNS[op]} {show(b, right)}", binding
-        if op is ops.multiply:
-            low, high = sorted(len(getattr(x, "shape", ())) for x in (a, b))
-            second = show(b, POWER)
-            # Side by side, two numbers would read as one, and two tables as a matrix product.
-            sign = r"\odot" if low and high > 1 else r"\,"
-            sign = r"\times" if second.lstrip("{")[0].isdigit() else sign
-            return f"{show(a, PRODUCT)} {sign} {second}", PRODUCT
-        if op is ops.negative:
-            return f"-{show(a, PRODUCT)}", SUM
-        if op is ops.divide:
-            return rf"\frac{{{show(a)}}}{{{show(b)}}}", POWER
-        if op is ops.power:
-            return f"{{{show(a, ATOM)}}}^{{{show(b)}}}", POWER
-        if op is ops.exp:
-            return rf"\mathrm{{e}}^{{{show(a)}}}", POWER
-        if op is ops.sqrt:
-            return rf"\sqrt{{{show(a)}}}", POWER
-        if op is ops.abs:
-            return self.bracket(show(a), "||"), ATOM
-        if op is shapes.transpose_op and _form(term) == op.form:
-            return rf"{{{show(a, ATOM)}}}^{{\top}}", POWER
-        return super().spell(term)

@@ -1,19 +1,25 @@
 """One backward pass, kept for a reader: the names, the values and what flowed along each link."""
 
+import re
 from collections import Counter
 from types import FrameType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core import ancestors
+from .. import ops
+from ..compiler import graph
+from ..compiler.spelling import Names
+from ..core import Array, ancestors
 from ..tensor import careful, guards
 from ..tensor.mode import switched
 from ..tensor.node import Node
 from ..tensor.sparse import Scattered, walk
 from ..tensor.tensor import Tensor
-from .names import Names, shown
-from .notation import Plain, Term
+from .formulas import Page
+from .names import printable, shown
+from .notation import Plain
+from .simplify import Simplifier
 
 MOST_STEPS = 40  # of a longer graph, only the two ends are shown
 ENDS = 10
@@ -22,10 +28,22 @@ ENDS = 10
 class Link(NamedTuple):
     """One use of the chain rule: the gradient `g` of `node` became a `share` for one input."""
 
-    node: Any
+    node: Node
     position: int
-    g: Any
-    share: Any
+    g: Array
+    share: Array
+
+
+class LocalRule(NamedTuple):
+    """What one link does to the gradient that comes in."""
+
+    text: str  # the formula of its `slope`, or else that of its share in terms of the gradient
+    slope: Array = None  # what it multiplies by, if that is all that it does
+    drops: bool = False  # whether some elements got 0 in spite of their slope
+
+    @property
+    def is_number(self) -> bool:
+        return bool(re.fullmatch(r"-?[\d./]+(e[-+]\d+)?", self.text))
 
 
 class Working:
@@ -99,16 +117,61 @@ class Working:
         # Chosen names come first, so that a numbered one never takes theirs.
         is_numbered = lambda key: (not _own_name(key), wishes[key][0] is None)
         for key in sorted(wishes, key=is_numbered):
-            self.name[key] = self.names.claim(*wishes[key])
+            wish, stem = wishes[key]
+            self.name[key] = self.names.claim(wish and printable(str(wish)), stem)
+        self.incoming = "g" if "g" not in self.names.taken else "(incoming)"
 
-    def expression(self, node: Any) -> str:
+    def expression(self, node: Node) -> str:
         """How `node` was computed from its inputs, such as `w*x`."""
-        inputs, names = list(node.values), {}
+        inputs, plain = list(node.values), Plain()
         for position, key in enumerate(self.operands[node]):
             if key is not None:
-                inputs[position] = term = Term(None, (), np.shape(inputs[position]))
-                names[term] = self.name[key]
-        return Plain(names).spell(Term(node.op, tuple(inputs), node.data.shape))[0]
+                inputs[position] = graph.Node(None, (), np.shape(inputs[position]), np.dtype(float))
+                plain.call_it(inputs[position], self.name[key])
+        return plain.spell(graph.Node(node.op, inputs, node.data.shape, node.data.dtype))[0]
+
+    @np.errstate(all="ignore")
+    def local_rule(self, link: Link) -> LocalRule:
+        node, position, g, share = link
+        # Where the rule only multiplies, giving it ones leaves the local slope.
+        if node.op.elementwise or (node.data.size == 1 and node.op is not ops.index_op):
+            slope = node.op.rules[position](np.ones_like(g)[()], node.data, *node.values)
+            dropped = np.isnan(g * slope) & (share == 0)
+            if np.allclose(np.where(dropped, 0, g * slope), share, 1e-5, 0, equal_nan=True):
+                text, is_single = self._traced_rule(link, on_ones=True)
+                return LocalRule(
+                    text, slope.flat[0] if is_single and slope.size else slope, dropped.any()
+                )
+        return LocalRule(self._traced_rule(link, on_ones=False)[0])
+
+    def _traced_rule(self, link: Link, on_ones: bool) -> tuple[str, bool]:
+        """The op's own rule as a formula, and whether that is one number for every element."""
+        node, keys = link.node, self.operands[link.node]
+        named = {key: value for key, value in zip(keys, node.values) if key is not None}
+        simplifier = Simplifier({})
+
+        def rule(g: Tensor, out: Tensor, *tensors: Tensor) -> Array:
+            symbols = {key: x._now() for key, x in zip(named, tensors)}
+            inputs = [symbols.get(key, value) for key, value in zip(keys, node.values)]
+            with switched(in_rule=True):
+                incoming = simplifier.constant(np.ones_like(link.g)) if on_ones else g._now()
+                if (
+                    node.op is ops.keep
+                ):  # a formula would leave this mask out, but here it is a step
+                    return ops.where(inputs[0], incoming, 0)
+                return node.op.rules[link.position](incoming, out._now(), *inputs)
+
+        try:
+            traced = simplifier.simplify(
+                rule, [link.g, node.data, *named.values()], uses_facts=False
+            )
+        except Exception:  # a user's rule may do anything, and its numbers are still worth showing
+            return f"the rule of {printable(node.op.name)}", False
+        wishes = [self.incoming, self.name[node], *[self.name[key] for key in named]]
+        lines = Page(traced, wishes, simplifier).text().split("\n")
+        return ", with ".join(
+            line.removeprefix("# ") for line in lines[::-1]
+        ), not traced.result.ndim
 
 
 def _own_name(x: Any) -> Any:

@@ -199,6 +199,7 @@ class Symbol(Operators):
     __slots__ = ()
     requires_grad = False
     gradient_of: Symbol | None  # lets generated code call a result `grad_w`
+    is_weak: bool  # True for a Python number, which takes the dtype of the array that it meets
 
     def _apply(self, op: Op, inputs: Sequence[Array]) -> Array:
         if declines(inputs[-1]):

@@ -63,7 +63,7 @@ class Call:
         elif nested or tracer is not None:
             # There is no second try for a gradient that will be differentiated or replayed.
             link = careful.Link(wrap if nested else None)
-            link.used[nodes[0]] = used if tracer is None else None
+            link.used[nodes[0]] = used
             with switched(in_rule=True, rewrite=None):
                 found = walk(nodes, seed if tracer is None else tracer.constant(seed), link)
             link.report(self.inputs, found)
@@ -120,6 +120,8 @@ def _fresh(leaf: Any) -> Node:
             fresh = ops.positive(leaf)._node
     else:
         value = leaf._now() if isinstance(leaf, Tensor) else as_numbers(arraylike(leaf), copy=True)
+        if getattr(value, "is_weak", False):  # a traced Python number becomes a float64 here too
+            value.is_weak = False
         fresh = Node(as_floats(value), requires_grad=True)
     if isinstance(leaf, Tensor):
         fresh.name = leaf.name

@@ -30,7 +30,7 @@ def value_and_grad(f: Function, argnums: Argnums = 0) -> Function:
     """
     _check_function(f)
 
-    @functools.wraps(f)
+    @_derivative_of(f, argnums, with_value=True)
     def value_and_gradient(*args: Any, **options: Any) -> tuple[Array, Array]:
         call = Call(f, argnums, args, options)
         output = single_number(call.result)
@@ -50,7 +50,7 @@ def grad(f: Function, argnums: Argnums = 0) -> Function:
     12.0
     """
     both = value_and_grad(f, argnums)
-    return functools.wraps(f)(lambda *args, **options: both(*args, **options)[1])
+    return _derivative_of(f, argnums)(lambda *args, **options: both(*args, **options)[1])
 
 
 def jacobian(f: Function, argnums: Argnums = 0) -> Function:
@@ -62,7 +62,7 @@ def jacobian(f: Function, argnums: Argnums = 0) -> Function:
     """
     _check_function(f)
 
-    @functools.wraps(f)
+    @_derivative_of(f, argnums)
     def all_slopes(*args: Any, **options: Any) -> Any:
         call = Call(f, argnums, args, options)
         outputs, rebuild = flatten(call.result)
@@ -101,6 +101,16 @@ def hvp(f: Function, argnums: Argnums = 0) -> Function:
         return grad(slope_along_vector, argnums)(first, *rest)
 
     return product
+
+
+def _derivative_of(f: Function, argnums: Argnums, with_value: bool = False) -> Function:
+    """Give a derivative the name of `f`, and what `formula` needs for its left-hand side."""
+
+    def label(derivative: Function) -> Function:
+        vars(functools.update_wrapper(derivative, f))["_derivative_of"] = f, argnums, with_value
+        return derivative
+
+    return label
 
 
 def _check_function(f: Any) -> None:

@@ -3,27 +3,24 @@
 from typing import Any
 
 import numpy as np
+from numba.np import ufunc_db
 
 from ... import ops
-from ...ops import logic, shapes
-from ...ops.kinds import Op
-from ...ops.selection import where_op
+from ...ops.kinds import Op, call_form
+from ..emit import is_operator
 from .values import Unsupported, Value, formula, literal
 
 BOOLEAN = np.dtype(bool)
-OPERATORS = [ops.add, ops.subtract, ops.multiply, ops.divide, ops.negative]
-UFUNCS: dict[Op, Any] = {
-    op: getattr(np, op.name) for op in [*OPERATORS, ops.bitwise_and, ops.bitwise_or]
-}
 
-SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "equal": "=="}
-SIGNS |= {"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="}
-SIGNS |= {"not_equal": "!=", "bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"}
-ANY_TYPE = {name: f"({{0}} {sign} {{1}})" for name, sign in SIGNS.items()} | {
-    "negative": "(-{0})",
-    "square": "({0} ** 2)",
+# Numba has most of NumPy's ufuncs for floats, under the same names. Here are the exceptions, and
+# what it should do with other types. An operator is quicker to compile than a ufunc.
+ANY_TYPE = {
+    op.name: f"({op.form})" for op in ops.PUBLIC.values() if isinstance(op, Op) and is_operator(op)
+}
+ANY_TYPE |= {name: f"np.{name}({{0}})" for name in ("isfinite", "isnan", "isinf")}
+ANY_TYPE |= {
     "absolute": "abs({0})",
-    "invert": "(~{0})",
+    "bitwise_xor": "({0} ^ {1})",
     "maximum": "maximum({0}, {1})",
     "minimum": "minimum({0}, {1})",
     "logical_not": "({0} == 0)",
@@ -31,32 +28,31 @@ ANY_TYPE = {name: f"({{0}} {sign} {{1}})" for name, sign in SIGNS.items()} | {
     "logical_or": "(({0} != 0) | ({1} != 0))",
     "logical_xor": "(({0} != 0) ^ ({1} != 0))",
 }
-ANY_TYPE |= {name: f"np.{name}({{0}})" for name in ("sign", "isfinite", "isnan", "isinf")}
-
-FROM_C = "sqrt expm1 log2 log10 sin cos tan arctan sinh cosh floor ceil rint trunc".split()
-FLOATS = {name: f"np.{name}({{0}})" for name in FROM_C}
-FLOATS |= {name: f"{name}(np.float64({{0}}))" for name in ("exp", "log", "log1p", "tanh")}
-FLOATS |= {"power": "({0} ** {1})", "logaddexp": "np.logaddexp({0}, {1})"}
+FLOATS = {name: f"{name}(np.float64({{0}}))" for name in ("exp", "log", "log1p", "tanh")}
 FLOATS |= {"signbit": "(np.copysign(1.0, {0}) < 0)"}
+INTEGERS = {"sign": "select({0} > 0, 1, select({0} < 0, -1, 0))", "power": None}
 # A boolean in memory is a byte that holds 0 or 1.
 BOOLEANS = {"add": "({0} | {1})", "multiply": "({0} & {1})", "invert": "({0} == 0)"}
 BOOLEANS |= {"maximum": BOOLEANS["add"], "minimum": BOOLEANS["multiply"], "absolute": "{0}"}
 
-FORMULAS = {"f": ANY_TYPE | FLOATS, "b": ANY_TYPE | BOOLEANS, "i": ANY_TYPE, "u": ANY_TYPE}
+FORMULAS: dict[str, Any] = {"f": FLOATS, "b": BOOLEANS, "i": INTEGERS, "u": INTEGERS}
 POWERS = {0.5: "np.sqrt({0})", -1: "(1.0 / {0})", 3: "({0} ** 3)", 4: "({0} ** 4)"}
 
 
 def elementwise(op: Op, inputs: list[Any], dtype: np.dtype) -> Value:
     """`op` on `inputs`, which are Values, plain numbers and settings."""
-    if op in (shapes.astype_op, shapes.truncate_op):
+    if op in (ops.astype_op, ops.truncate_op):
         return cast(inputs[0], dtype)
-    if op in (where_op, ops.keep):
+    if op in (ops.where_op, ops.keep):
         condition, a, b = (*inputs, 0)[:3]
         choices = cast(condition, BOOLEAN), cast(a, dtype), cast(b, dtype)
         return formula("select({0}, {1}, {2})", dtype, *choices)
-    if op is logic.round_op:
+    if op is ops.round_op:
         return _rounded(*inputs)
-    return call(UFUNCS.get(op, op.forward), *inputs)
+    ufunc = getattr(np, op.name) if is_operator(op) else op.forward
+    if not isinstance(ufunc, np.ufunc):
+        raise Unsupported
+    return call(ufunc, *inputs)
 
 
 def call(ufunc: np.ufunc, *inputs: Any) -> Value:
@@ -65,7 +61,10 @@ def call(ufunc: np.ufunc, *inputs: Any) -> Value:
         x.dtype if type(x) is Value else BOOLEAN if type(x) is bool else type(x) for x in inputs
     ]
     *types, dtype = ufunc.resolve_dtypes((*given, None))
-    text = FORMULAS.get(types[0].kind, {}).get(ufunc.__name__)
+    text = (ANY_TYPE | FORMULAS[types[0].kind]).get(ufunc.__name__)
+    if text is None and types[0].kind == "f" and ufunc in ufunc_db.get_ufuncs():
+        if f"{types[0].char * ufunc.nin}->{dtype.char}" in ufunc_db.get_ufunc_info(ufunc):
+            text = call_form(f"np.{ufunc.__name__}", ufunc.nin)
     if text is None or len(set(types)) > 1 or types[0] == np.float16:
         raise Unsupported
     if ufunc is np.power and type(inputs[1]) is not Value:

@@ -5,7 +5,6 @@ graph is a sum over rows, all its loops run on one tile of rows, which stays in 
 go on to the next.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from math import prod
 from typing import Any
@@ -13,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from ... import ops
-from ...ops import indexing, logic, reductions, shapes
-from ..emit import can_spell
+from ..emit import REDUCTIONS, can_spell
 from ..graph import Graph, Node, needed
 from ..rows import RowSplit, split_rows
 from . import products, selections
@@ -37,8 +35,6 @@ from .values import (
 MOST_NODES = 600
 LONGEST_FORMULA = 400
 TILE_BYTES = 32_000  # about the size of the fastest cache
-REDUCTIONS = {reductions.sum_op: np.add, logic.any_op: np.add}  # booleans add with `or`
-REDUCTIONS |= {reductions.max_op: np.maximum, reductions.min_op: np.minimum}  # type: ignore[dict-item]
 
 
 def tile_length(split: RowSplit) -> int:
@@ -60,7 +56,7 @@ class Lowering:
         self.graph, self.code = graph, Code()
         self.values: dict[Node, Value] = {}
         self.constants: dict[str, np.ndarray] = {}  # become arguments of the kernel
-        self.uses = Counter([*graph.outputs, *[p for x in graph.nodes for p in x.parents]])
+        self.uses = graph.uses()
         # Gradients of slices are added straight into one array, not each into zeros of its own.
         self.pieces = {x: piece for x in graph.nodes for piece in self._pieces_in(x)}
         self._lengths: dict[int, Rows] = {}  # these three are filled only inside a tile
@@ -85,7 +81,7 @@ class Lowering:
         code, length = self.code, Rows(tile_length(split))
         self.values |= {x: code.settled(self.values[x]) for x in split.shared}
         outside = dict(self.values)
-        nodes = needed([*split.totals, *split.per_row], [*split.shared, *split.sliced])
+        nodes = needed([*split.totals, *split.per_row], {*split.shared, *split.sliced})
         self._lengths, self._totals, code.before_tiles = (
             {split.rows: length},
             {*split.totals},
@@ -112,8 +108,8 @@ class Lowering:
     def _plan_prefetch(self, split: RowSplit, nodes: list[Node], length: int) -> None:
         """Share out the fetching of the next tile of data among the products that read this one."""
         data = max(split.sliced, key=lambda x: x.size)
-        is_data = lambda x: x is data or (x.op is shapes.transpose_op and x.inputs[0] is data)
-        readers = [x for x in nodes if x.op is ops.matmul and any(map(is_data, x.parents))]
+        is_data = lambda x: x is data or (x.op is ops.transpose_op and x.inputs[0] is data)
+        readers = [x for x in nodes if x.op is ops.matmul and any(map(is_data, x.parents.values()))]
         size = data.size // split.rows * length
         for number, x in enumerate(readers if split.axis(data) == 0 else []):
             share = size // len(readers)
@@ -144,45 +140,46 @@ class Lowering:
         op, code, shape = x.op, self.code, self._shape(x)
         if op is None:
             return self.constant(x.value)
-        if op is indexing.scatter_op or x in self.pieces:
+        if op is ops.scatter_op or x in self.pieces:
             return self._scatter(x)
         inputs: list[Any] = [self.values[p] if type(p) is Node else p for p in x.inputs]
         first = inputs[0]
         if op.elementwise:
             return elementwise(op, [self._spread(part, shape) for part in inputs], x.dtype)
-        if op is shapes.broadcast_op:
+        if op is ops.broadcast_op:
             return code.settled(first).broadcast(shape)
-        if op is shapes.transpose_op:
+        if op is ops.transpose_op:
             return first.transposed(inputs[1])
-        if op is shapes.reshape_op:
+        if op is ops.reshape_op:
             return self._reshaped(first, shape)
-        if op is indexing.index_op:
+        if op is ops.index_op:
             return selections.index(code, first, self._key(x.inputs[1], x.inputs[2:]))
-        if op is indexing.pick_op:
+        if op is ops.pick_op:
             return selections.pick(code, *inputs)
-        if op is indexing.place_op:
+        if op is ops.place_op:
             return selections.place(code, first, inputs[1], shape)
-        if op is shapes.join_op:
+        if op is ops.join_op:
             result, axis = code.allocate(shape, x.dtype), inputs[2]
             for part, value in zip(
                 [np.s_[: first.shape[axis]], np.s_[first.shape[axis] :]], inputs
             ):
                 code.assign(result.sliced(axis, part), cast(value, x.dtype))
             return result
-        if op is reductions.cumsum_op:
+        if op is ops.cumsum_op:
             result, axis = code.copy(cast(first, x.dtype)), inputs[1]
             if shape[axis] > 1:
                 code.add_to(result.sliced(axis, np.s_[1:]), result.sliced(axis, np.s_[:-1]))
             return result
         if op is ops.matmul:
             return self._reshaped(self._product(x, *[cast(v, x.dtype) for v in inputs]), shape)
-        axes = range(len(first.shape)) if inputs[1] is None else np.ravel(inputs[1]).tolist()
-        if op in REDUCTIONS:
-            result = code.reduce(REDUCTIONS[op], cast(first, x.dtype), axes, x in self._totals)
-        elif op in (logic.argmax_op, logic.argmin_op):
-            result = self._winner(np.maximum if op is logic.argmax_op else np.minimum, first, axes)
-        else:
+        if op not in (*REDUCTIONS, ops.any_op, ops.argmax_op, ops.argmin_op):
             raise Unsupported
+        axes = range(len(first.shape)) if inputs[1] is None else np.ravel(inputs[1]).tolist()
+        if op in (ops.argmax_op, ops.argmin_op):
+            result = self._winner(np.maximum if op is ops.argmax_op else np.minimum, first, axes)
+        else:
+            ufunc = REDUCTIONS.get(op, np.add)  # booleans add with `or`
+            result = code.reduce(ufunc, cast(first, x.dtype), axes, x in self._totals)
         return self._reshaped(result, shape)
 
     def _spread(self, x: Any, shape: Shape) -> Any:
@@ -222,10 +219,10 @@ class Lowering:
     def _pieces_in(self, x: Node) -> list[Node]:
         if (
             x.op is not ops.add
-            or [(p.shape, p.dtype) for p in x.parents] != [(x.shape, x.dtype)] * 2
+            or [(p.shape, p.dtype) for p in x.parents.values()] != [(x.shape, x.dtype)] * 2
         ):
             return []
-        return [p for p in x.parents if p.op is indexing.scatter_op and self.uses[p] == 1]
+        return [p for p in x.parents.values() if p.op is ops.scatter_op and self.uses[p] == 1]
 
     def _scatter(self, x: Node) -> Value:
         """A scatter, or an array plus a scatter."""
@@ -234,7 +231,7 @@ class Lowering:
             result = self.code.allocate(self._shape(x), x.dtype)
             self.code.fill(result, 0)
         else:
-            (rest,) = [parent for parent in x.parents if parent is not piece]
+            (rest,) = [parent for parent in x.parents.values() if parent is not piece]
             is_ours = self.uses[rest] == 1 and (rest.op is piece.op or rest in self.pieces)
             result = self.values[rest] if is_ours else self.code.copy(self.values[rest])
         values, _, key, *arrays = piece.inputs
@@ -245,7 +242,7 @@ class Lowering:
     def _key(self, key: tuple[Any, ...], arrays: Sequence[Node]) -> list[Any]:
         """The index with Values in it. A constant mask stands for the places where it is true."""
         parts: list[Any] = []
-        for part in indexing.filled(key, tuple(arrays)):
+        for part in ops.filled(key, tuple(arrays)):
             if type(part) is not Node:
                 parts.append(part)
             elif part.dtype.kind == "b" and part.value is not None and part.ndim:
