@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
-from tinygrad_edu.training import judge
+from tinygrad_edu.training import stopping
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -101,5 +101,5 @@ def test_the_limits_on_the_errors_page_are_the_librarys_own():
 
 def test_the_tolerances_on_the_training_page_are_the_librarys_own():
     rows = re.findall(r"\| (\de-\d+) \| (\de-\d+) \|", read("docs/training.md"))
-    shown = [judge.Tolerance(float(step), float(gain)) for step, gain in rows]
-    assert shown == [x for x in vars(judge).values() if isinstance(x, judge.Tolerance)]
+    shown = [stopping.Tolerance(float(step), float(gain)) for step, gain in rows]
+    assert shown == [x for x in vars(stopping).values() if isinstance(x, stopping.Tolerance)]

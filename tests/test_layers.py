@@ -19,7 +19,7 @@ LAYERS = [
     {"models"},
     {"training"},
     {"optim", "losses", "metrics", "preprocessing"},
-    {"moments", "tables"},
+    {"moments", "tables", "estimator"},
     {"show"},
     {"compiler"},
     {"checks"},

@@ -1,7 +1,7 @@
 """The means, variances and covariances of a table's columns, from one reading of it."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,11 @@ class Moments:
             covariance = root.T @ root
         mean = _sum(self.mean, share * gap + self.remainder)
         return Moments(rows, weight, *mean, variance, covariance, root)
+
+    def kept(self) -> "Moments":
+        """Without the matrices that going on does not need, which can be large."""
+        is_narrow = len(self.mean) <= MOST_SUMMARISED + 1
+        return replace(self, covariance=None, root=self.root if is_narrow else None)
 
     def first(self, columns: int) -> "Moments":
         """The moments of the first columns alone."""
@@ -130,20 +135,25 @@ def root_of(found: Moments, X: np.ndarray, weights: Any, y: np.ndarray) -> np.nd
     assert found.covariance is not None
     # A constant column has no pivot, nor has a y that X explains. Lend them one for the moment.
     varies = found.variance > 0
-    lent = 1.0 - varies
-    lent[-1] += found.variance[-1]
-    matrix = found.covariance.copy()
-    matrix.flat[:: len(lent) + 1] += lent
+    borrowed = 1.0 - varies
+    borrowed[-1] += found.variance[-1]
+    matrix = found.covariance + np.diag(borrowed)
+    spreads = np.sqrt(matrix.diagonal())
+    # Squaring costs digits in proportion to the square of the inverse.
+    if inverse_root(matrix / spreads / spreads[:, None], most=100) is None:
+        return triangle(X, weights, found.mean, y)
+    root = np.linalg.cholesky(matrix).T
+    root[-1, -1] = max(root[-1, -1] ** 2 - borrowed[-1], 0) ** 0.5
+    return root * varies
+
+
+def inverse_root(matrix: np.ndarray, most: float) -> np.ndarray | None:
+    """A with Aᵀ·matrix·A = I, or None if the matrix is so near singular that A passes `most`."""
     try:
-        root = np.linalg.cholesky(matrix).T
-        unit = root / np.sqrt(matrix.diagonal())
-        # Squaring has done no harm if the inverse is tame. A large determinant shows that sooner.
-        if unit.diagonal().prod() > 1e-4 or np.abs(np.linalg.inv(unit)).max() < 1e4:
-            root[-1, -1] = max(root[-1, -1] ** 2 - lent[-1], 0) ** 0.5
-            return root * varies
+        inverse = np.linalg.inv(np.linalg.cholesky(matrix).T)
     except np.linalg.LinAlgError:
-        pass
-    return triangle(X, weights, found.mean, y)
+        return None
+    return inverse if np.abs(inverse).max(initial=0) < most else None
 
 
 def _sum(large: np.ndarray, small: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,9 @@
-"""Checking the numbers that users pass as options."""
+"""Checking what users pass as options."""
 
+import inspect
 import math
+import sys
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any
 
@@ -26,3 +29,9 @@ def check_flag(name: str, value: Any) -> None:
     """Refuse anything but True and False: the text "False" would count as true."""
     if value not in (True, False):
         raise ValueError(f"{name} must be True or False, not {value!r}")
+
+
+def signature(function: Callable[..., object], follow_wrapped: bool = True) -> inspect.Signature:
+    """`inspect.signature`, without evaluating annotations, which may name what is not imported."""
+    as_text: dict[str, Any] = {"annotation_format": 4} if sys.version_info >= (3, 14) else {}
+    return inspect.signature(function, follow_wrapped=follow_wrapped, **as_text)

@@ -1,14 +1,17 @@
 """Preparing a table: standardising, polynomial features, and holding out test rows."""
 
+import importlib
 import itertools
 import math
+import sys
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from . import ops
+from .estimator import Estimator
 from .moments import moments
 from .options import check_count, check_number
 from .tables import as_array, as_fitted_table, as_table, check_finite, check_same_order
@@ -20,7 +23,7 @@ MOST_FEATURES = 100_000
 MOST_NUMBERS = 500_000_000  # 4 GB
 
 
-class Standardizer:
+class Standardizer(Estimator):
     """Learns each column's mean and standard deviation, to treat later rows the same way.
 
     A constant column becomes zeros. A flat `X` is one column, and comes back flat.
@@ -30,25 +33,56 @@ class Standardizer:
     array([[3.]])
     """
 
-    def fit(self, X: Any, y: Any = None) -> "Standardizer":
+    def fit(self, X: Any, y: Any = None) -> Self:
         table, names = as_table(X)
         found = moments(table, names=names)
-        self.mean_, self._names = found.mean, names
+        self.mean_, self._names, self.n_features_in_ = found.mean, names, table.shape[1]
         self.scale_ = np.sqrt(np.where(found.variance > 0, found.variance, 1))
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
-        return (self._table(X) - self.mean_) / self.scale_
+    def transform(self, X: Any) -> Any:
+        Z = (self._table(X) - self.mean_) / self.scale_
+        config = sys.modules["sklearn"].get_config() if "sklearn" in sys.modules else {}
+        wanted = vars(self).get("_sklearn_output_config", {}).get("transform")
+        if (wanted := wanted or config.get("transform_output", "default")) == "default":
+            return Z
+        Z, names = Z.reshape(len(Z), -1), self.get_feature_names_out().tolist()
+        if wanted == "polars":
+            return importlib.import_module("polars").DataFrame(Z, names, orient="row")
+        index = X.index if hasattr(X, "iloc") else None
+        return importlib.import_module("pandas").DataFrame(Z, index, names)
 
-    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
         return self.fit(X).transform(X)
 
     def inverse_transform(self, Z: Any) -> np.ndarray:
         return self._table(Z) * self.scale_ + self.mean_
 
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Make `transform` return a "pandas" or "polars" frame, or by "default" an array."""
+        if transform not in (None, "default", "pandas", "polars"):
+            raise ValueError(
+                f"transform must be 'default', 'pandas' or 'polars', not {transform!r}"
+            )
+        if transform is not None:
+            self._sklearn_output_config = {"transform": transform}
+        return self
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        self._check_fitted()
+        unnamed = [f"x{j}" for j in range(self.n_features_in_)]
+        own = getattr(self, "feature_names_in_", unnamed)
+        return np.array(own if input_features is None else input_features, object)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        return self._text_names(self._names)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "mean_")
+
     def _table(self, X: Any) -> np.ndarray:
-        if not hasattr(self, "mean_"):
-            raise ValueError("this Standardizer has seen no data: call fit(X) first")
+        self._check_fitted()
         table = as_fitted_table(X, len(self.mean_), self._names, "Standardizer")
         check_finite(table, "X", self._names)
         return table[:, 0] if len(self.mean_) == 1 and np.ndim(X) == 1 else table

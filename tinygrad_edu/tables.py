@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
-from itertools import pairwise
+from itertools import combinations
 from numbers import Real
 from typing import Any
 
@@ -135,7 +135,7 @@ def check_same_order(X: Any = None, y: Any = None, **others: Any) -> None:
     """pandas pairs rows by their index and NumPy by their position. Refuse if the two disagree."""
     arguments = {"X": X, "y": y} | others
     indexes = {name: x.index for name, x in arguments.items() if hasattr(x, "iloc")}
-    for (one, first), (other, second) in pairwise(indexes.items()):
+    for (one, first), (other, second) in reversed([*combinations(indexes.items(), 2)]):
         if len(first) == len(second) and not first.equals(second):
             if first.is_unique and first.isin(second).all():
                 raise ValueError(
@@ -174,6 +174,15 @@ def as_fitted_table(X: Any, width: int, expected: Names, owner: str) -> np.ndarr
             + (" Pass the columns that it was fitted on" * (table.shape[1] > 1))
         )
     return table
+
+
+def precision_of(X: Any, table: np.ndarray) -> np.ndarray:
+    """The relative rounding error in each column of `table`, which was read from `X`."""
+    parts = [column for _, column in _named_columns(X) or []] or [X]
+    types = [str(getattr(part, "dtype", getattr(part, "type", ""))).lower() for part in parts]
+    # Arrow calls float32 "float".
+    is_single = [name == "float" or "float32" in name or "float16" in name for name in types]
+    return np.where(is_single, 2.0**-24, 2.0**-52) * np.ones(table.shape[1])
 
 
 def is_on_disk(array: Any) -> bool:

@@ -51,9 +51,9 @@ def test_the_loss_against_finite_differences(kind, shape, degree, l1, l2, is_wei
 
 def test_the_loss_of_an_unfitted_model_leads_minimize_to_the_fit(kind, rows):
     weights = np.arange(60) % 4
-    model = kind(degree=2).fit(*rows, weights)
+    model = kind(degree=2, l2=0.01).fit(*rows, weights)
     start = {key: 0 * value for key, value in model.result_.params.items()}
-    result = tg.minimize(kind(degree=2).loss, start, (*rows, weights))
+    result = tg.minimize(kind(degree=2, l2=0.01).loss, start, (*rows, weights))
     assert result.loss == approx(model.result_.loss, rel=1e-8)
 
 

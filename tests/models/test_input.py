@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse
 from pytest import approx
@@ -131,7 +132,13 @@ def test_columns_are_matched_by_name(kind, rows):
     X, y = rows
     model, twin = kind().fit(frame(X), y), kind().fit(X, y)
     assert model.feature_names_in_.tolist() == NAMES
-    for other in (frame(X)[["c", "a", "b"]], pl.DataFrame(X, schema=NAMES)[["b", "c", "a"]], X):
+    arrow = pa.table(frame(X)[["c", "b", "a"]])
+    for other in (
+        arrow,
+        frame(X)[["c", "a", "b"]],
+        pl.DataFrame(X, schema=NAMES)[["b", "c", "a"]],
+        X,
+    ):
         assert model.predict(other) == approx(twin.predict(X))
         assert model.partial_fit(other, y).coef_ == approx(twin.partial_fit(X, y).coef_)
     assert not hasattr(model.fit(X, y), "feature_names_in_")

@@ -41,10 +41,20 @@ def objective(kind, X, y, weights, w, b, l1, l2):
     return np.average(each, weights=weights) + (l1 * np.abs(w) + l2 * w**2).sum()
 
 
+def capped_variance(X):
+    """No value counts as more than ten typical distances from the median."""
+    middle = lambda x: np.quantile(x, 0.5, method="inverted_cdf") if len(x) else 0
+    offsets = [x - middle(x) for x in X.T]
+    limits = [10 * middle(abs(x[x != 0])) for x in offsets]
+    return np.array([x.clip(-most, most).var() for x, most in zip(offsets, limits)])
+
+
 def best_objective(kind, X, y, weights, l1, l2):
     X = X - X[0]  # changes only the intercept
     X, total = X - X.mean(axis=0), len(y) if weights is None else weights.sum()
     spread = np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
+    if l2 is None:  # on the separable tables here
+        spread = np.sqrt(np.where(X.var(axis=0) > 0, capped_variance(X), 1))
     if l2 is None or not (l1 or l2):
         X, l2, spread = X / spread, 1e-4 if l2 is None else 0, spread / spread
     if kind is not LinearRegression and (l1 or np.ptp(np.log10(spread)) > 5):
@@ -93,7 +103,7 @@ def check(kind, X, y, change, l1, l2, weights=None):
     best = approx(best_objective(kind, X, y, weights, l1, l2), rel=1e-6)
     assert model.result_.converged
     assert model.result_.loss == best
-    l2 = 1e-4 * X.var(axis=0) if l2 is None else l2
+    l2 = 1e-4 * capped_variance(X) if l2 is None else l2
     assert objective(kind, X, y, weights, model.coef_, model.intercept_, l1, l2) == best
 
 

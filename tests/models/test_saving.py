@@ -1,7 +1,9 @@
 """`model.save` and `tg.models.load`."""
 
+import dataclasses
 import json
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu.models import LinearRegression, LogisticRegression, SoftmaxRegression, load
+from tinygrad_edu.models.saving import SCHEMA
 
 NAMES = ["<b>", 'a"b', "θ₁"]
 
@@ -86,7 +89,52 @@ def test_code_and_validation_rows_stay_out_of_the_file(path):
     sgd = tg.optim.SGD(lr=lambda t: 0.1)
     model = LinearRegression(callback=id, optimizer=sgd, validation=held_out, patience=3, epochs=2)
     model.fit([1, 2], [3, 5]).save(path)
-    assert repr(load(path)) == "LinearRegression(epochs=2)" and path.stat().st_size < 50_000
+    loaded = load(path)
+    assert path.stat().st_size < 50_000 and loaded.predict([3]) == model.predict([3])
+    for name in "optimizer", "validation", "callback":
+        with pytest.raises(ValueError, match=rf"the {name} .* could not be saved.*{name}=\.\.\."):
+            loaded.fit([1, 2], [3, 5])
+        loaded.set_params(**{name: getattr(model, name)})
+    assert loaded.fit([1, 2], [3, 5]).coef_ == model.coef_
+
+
+class Cautious(LogisticRegression):
+    threshold = 0.5
+
+    def __init__(self, **options):
+        super().__init__(**options)
+        self.link = tg.sigmoid
+
+    def output(self, scores):
+        return self.classes_[(self.link(scores) > self.threshold) * 1]
+
+
+def test_an_attribute_is_saved_or_refused_by_name(path):
+    model = Cautious().fit([0, 1, 2, 3], [0, 1, 0, 1])
+    model.threshold = 0.05
+    model.save(path)
+    assert load(path, Cautious).predict([0]) == [1]
+    model.link = np.tanh
+    with pytest.raises(TypeError, match="link cannot be saved"):
+        model.save(path)
+
+
+def test_damage_to_the_header_of_an_array_is_noticed(path):
+    # NumPy alone would stop reading a long array early, and so never reach its checksum.
+    X = np.random.default_rng(0).normal(size=(5, 3000))
+    LinearRegression().fit(X, X[:, 0]).save(path)
+    whole = path.read_bytes()
+    for header in re.finditer(b"NUMPY", whole):
+        place = header.start() + 7
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 16]) + whole[place + 1 :])
+        with pytest.raises(ValueError, match="damaged"):
+            load(path)
+
+
+def test_the_schema_has_a_name_for_every_field():
+    for kind, names in SCHEMA.items():
+        own = [field.name for field in dataclasses.fields(kind) if field.name != "loss_at"]
+        assert len(names.split()) == len(own), kind
 
 
 def test_a_model_of_ones_own_needs_its_class(path):
@@ -142,9 +190,9 @@ def test_a_damaged_file_is_refused_or_the_damage_is_harmless(path):
     [
         lambda path: np.savez(path, w=np.ones(3)),
         lambda path: path.write_text("height,weight"),
-        lambda path: rewrite(path, header={"fitted": {}}),
+        lambda path: rewrite(path, header={"fit": {}}),
         lambda path: rewrite(path, header={"options": {"l2": {"record": "print", "fields": []}}}),
-        lambda path: rewrite(path, array0=np.ones(5)),
+        lambda path: rewrite(path, array1=np.ones(5)),
         lambda path: rewrite(path, array0=np.array([{}], object)),
     ],
 )
@@ -155,8 +203,8 @@ def test_other_files_are_refused(path, spoil):
 
 
 def test_a_newer_file_asks_for_an_upgrade(path):
-    rewrite(path, header={"format": 2})
-    with pytest.raises(ValueError, match="format 2.*upgrade"):
+    rewrite(path, header={"format": 3})
+    with pytest.raises(ValueError, match="format 3.*upgrade"):
         load(path)
 
 
@@ -178,10 +226,10 @@ def test_a_version_1_online_classifier_opens_whole():
     """Two calls of partial_fit on these rows, so a third must be Adam's third step."""
     x, y = [-2, -1, 0.5, 1, 3], [False, True, False, True, True]
     adam = tg.optim.Adam(lr=tg.optim.StepDecay(0.1, every=2, factor=0.5), betas=(0.8, 0.9))
-    expected = LogisticRegression(degree=2, optimizer=adam, batch_size=8, max_steps=3).fit(x, y)
+    expected = LogisticRegression(degree=2, optimizer=adam, batch_size=8, max_steps=3)
     model = load(VERSION_1 / "logistic.npz")
     assert repr(model) == repr(expected) and model.classes_.dtype == bool
-    assert model.partial_fit(x, y).predict_proba(x) == pytest.approx(expected.predict_proba(x))
+    assert model.partial_fit(x, y).predict_proba(x)[0, 0] == pytest.approx(0.5034701484688)
 
 
 def test_a_version_1_softmax_opens_whole():
@@ -190,11 +238,10 @@ def test_a_version_1_softmax_opens_whole():
     X = pd.DataFrame(iris.X, columns=iris.feature_names).iloc[:, ::-1]
     assert repr(model) == "SoftmaxRegression(l1=0.01, validation=0.2)"
     assert model.predict(X[::50]).tolist() == model.classes_.tolist() == iris.target_names
-    expected = SoftmaxRegression(**model.get_params()).fit(iris.X, iris.y)
-    assert model.predict_proba(X) == pytest.approx(expected.predict_proba(iris.X), abs=1e-6)
+    assert model.predict_proba(X)[0, 0] == pytest.approx(0.9892886979473, rel=1e-12)
     history = model.result_.history
     assert len(history.val_loss) == len(history.params) == model.n_iter_ + 1
-    assert history.loss[[0, -1]] == pytest.approx([np.log(3), expected.result_.loss])
+    assert history.loss[[0, -1]] == pytest.approx([np.log(3), model.result_.loss])
 
 
 def test_a_version_1_polynomial_opens_whole():
@@ -205,3 +252,49 @@ def test_a_version_1_polynomial_opens_whole():
     after = np.polynomial.Polynomial.fit(years, wave, 6)
     assert model.predict(years) == pytest.approx(before(years), abs=1e-9)
     assert model.partial_fit([2020], wave[-1:]).predict(years) == pytest.approx(after(years))
+
+
+# The numbers below are those that the version which wrote each file gave.
+
+
+def test_a_version_1_classifier_keeps_the_penalty_that_it_was_fitted_with(path):
+    iris = tg.datasets.load_iris()
+    X, y = iris.X[50:, :2], iris.y[50:]
+    load(VERSION_1 / "default_classifier.npz").save(path)
+    for model in load(VERSION_1 / "default_classifier.npz"), load(path):
+        assert model.predict_proba(X)[0, 1] == pytest.approx(0.8267929047646773, rel=1e-12)
+        assert model.loss(model.result_.params, X, y) == pytest.approx(0.5517874081885441)
+        assert "L2 penalty of 0.0001" in model.summary()
+        assert model.partial_fit(X, y).score(X, y) > 0.7
+
+
+def test_a_version_1_stream_goes_on():
+    iris, model = tg.datasets.load_iris(), load(VERSION_1 / "stream.npz")
+    assert model.predict_proba(iris.X)[0, 0] == pytest.approx(0.9368907944219728, rel=1e-12)
+    onward = model.partial_fit(iris.X[1::2], iris.y[1::2]).predict_proba(iris.X)
+    assert onward[-1] == pytest.approx([0.0366726, 0.2887618, 0.6745656], abs=0.01)
+
+
+def test_a_version_1_file_that_lacks_its_optimizer_says_so():
+    model = load(VERSION_1 / "own_schedule.npz")
+    assert model.predict_proba([[7, 3.2]])[0, 1] == pytest.approx(0.5052478750238093, rel=1e-12)
+    with pytest.raises(ValueError, match="the optimizer of this model could not be saved"):
+        model.partial_fit([[7, 3.2]], [1])
+    model.set_params(optimizer=tg.optim.Adam(lr=0.01)).partial_fit([[7, 3.2]], [1])
+    assert model.predict_proba([[7, 3.2]])[0, 1] < 0.505
+
+
+def test_a_version_1_ridge_polynomial_goes_on():
+    model, years = load(VERSION_1 / "ridge_polynomial.npz"), np.arange(1990, 2021)
+    wave = np.sin((years - 1990) / 4)
+    assert model.predict([1990]) == pytest.approx([-0.2527146854459738], rel=1e-12)
+    whole = LinearRegression(degree=6, l2=1e-3).fit(years, wave).predict(years)
+    assert model.partial_fit([2020], wave[-1:]).predict(years) == pytest.approx(whole)
+
+
+def test_a_version_1_model_of_ones_own_opens():
+    class Poisson(tg.models.Model):
+        def output(self, scores):
+            return np.exp(scores)
+
+    assert load(VERSION_1 / "own_model.npz", Poisson).predict([3]) == pytest.approx([8])

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
-from sklearn import linear_model
+from sklearn import config_context, linear_model
 from sklearn.base import clone, is_classifier
+from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -127,3 +128,35 @@ def test_a_search_runs_on_a_dask_cluster():
         tasks = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert sum(tasks.values()) > 0
     assert search.cv_results_["mean_test_score"] == approx(expected)
+
+
+def test_weights_are_routed_as_metadata(kind, rows):
+    weights = np.arange(60) % 3 + 1.0
+    with config_context(enable_metadata_routing=True):
+        model = kind().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        pipeline = make_pipeline(tg.preprocessing.Standardizer(), model)
+        for params in {}, {"sample_weight": weights}:
+            assert cross_val_score(pipeline, *rows, params=params, cv=2).min() > 0.4
+        found = clone(pipeline).fit(*rows, sample_weight=weights).predict(rows[0])
+        with pytest.raises(ValueError, match="sample_weight"):
+            make_pipeline(kind()).fit(*rows, sample_weight=weights)
+    assert found == approx(kind().fit(*rows, weights).predict(rows[0]))
+
+
+@pytest.mark.parametrize("output", ["default", "pandas", "polars"])
+def test_the_standardizer_in_a_column_transformer(output):
+    X = pd.DataFrame({"a": [1, 2, 4], "b": [0, 1, 0], "c": [5, 7, 6]}, index=[7, 3, 5])
+    ours, theirs = (
+        make_column_transformer((scaler(), ["c", "a"]), verbose_feature_names_out=False)
+        .set_output(transform=output)
+        .fit(X)
+        for scaler in (tg.preprocessing.Standardizer, StandardScaler)
+    )
+    found, expected = ours.transform(X), theirs.transform(X)
+    assert type(found) is type(expected) and np.asarray(found) == approx(np.asarray(expected))
+    assert ours.get_feature_names_out().tolist() == ["c", "a"]
+    assert output != "pandas" or found.index.equals(X.index)
+
+
+def test_an_older_scikit_learn_can_tell_a_classifier(kind):
+    assert kind._estimator_type == ("regressor" if kind is LinearRegression else "classifier")

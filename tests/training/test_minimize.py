@@ -5,13 +5,16 @@ import functools
 import importlib.util
 import itertools
 import math
+import os
 import pickle
 import random
 import signal
+import sys
 import time
 import tracemalloc
 import types
 from concurrent.futures import ThreadPoolExecutor
+from subprocess import check_output
 
 import numpy as np
 import pandas as pd
@@ -22,8 +25,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tinygrad_edu as tg
+import tinygrad_edu.numpy as tnp
 from tinygrad_edu.optim import SGD, Adam, Newton
-from tinygrad_edu.training.purity import is_pure
+from tinygrad_edu.training.purity import Reach
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(50, 3))
@@ -177,6 +181,10 @@ IMPURE += [random_from_the_global_seed, counting, reading_a_stream]
 IMPURE += [keeping_a_log, keeping_a_running_mean]
 
 
+def is_pure(*functions):
+    return Reach(*functions).is_safe
+
+
 def test_what_counts_as_pure():
     class Network:
         def __init__(self):
@@ -189,6 +197,8 @@ def test_what_counts_as_pure():
     rule = lambda g, out, x: g
     assert is_pure(tg.primitive(scipy.special.erf, rule))
     assert not is_pure(tg.primitive(lambda x: x + random.random(), rule))
+    assert is_pure(lambda w: tnp.sum(tnp.r_[w, tnp.zeros(2)]) * tnp.linalg.norm(w))
+    assert not is_pure(lambda w: w * tnp.random.rand())
     assert not is_pure(lambda w: w * time.time())
     assert not is_pure(lambda w: w * np.random.default_rng().random())
     assert not is_pure(lambda w: w * scipy.stats.bernoulli.rvs(0.01))
@@ -253,7 +263,8 @@ def test_a_callback_can_stop_the_run(options):
 @pytest.mark.parametrize("options", [{}, {"batch_size": 7}])
 def test_ctrl_c_returns_the_work_so_far(options):
     press = lambda snapshot: snapshot.step == 3 and signal.raise_signal(signal.SIGINT)
-    result = tg.minimize(line, START, (X, y), optimizer=SGD(lr=0.01), callback=press, **options)
+    with pytest.warns(tg.ConvergenceWarning, match="interrupted at step 3"):
+        result = tg.minimize(line, START, (X, y), optimizer=SGD(lr=0.01), callback=press, **options)
     assert (result.status, result.steps) == ("interrupted", 3)
     assert result.history.loss[0] > result.loss == pytest.approx(line(result.params, X, y))
 
@@ -344,6 +355,8 @@ def test_the_progress_bar(capsys):
         ({"loss": lambda p, X, y: np.log(p["b"])}, "at the starting params"),
         ({"loss": lambda p, X, y: tg.Tensor(1.0, True) * 2}, "does not depend"),
         ({"loss": lambda w, b, X, y: w}, "as one argument"),
+        ({"loss": lambda p, X, y: ((X @ p["w"] > 0) != y).mean()}, "A comparison"),
+        ({"data": (pd.DataFrame(X), pd.Series(y)[::-1])}, "different orders"),
         ({"validation": 0.2}, "train_test_split"),
         ({"params": []}, "no numbers"),
         ({"params": START | {"b": np.nan}}, "NaN"),
@@ -375,3 +388,63 @@ def test_bad_input_names_its_cause(changes, words):
 def test_a_huge_hessian_is_refused_with_the_alternative():
     with pytest.raises(ValueError, match="LBFGS"):
         tg.minimize(lambda w: (w**2).sum(), np.ones(20_000), optimizer=Newton())
+
+
+def test_a_result_leads_with_its_status_and_fits_on_a_screen():
+    for start in np.zeros((64, 10)), {f"w{i}": np.zeros(3) for i in range(40)}:
+        text = repr(tg.minimize(lambda p: tg.losses.l2(p), start))
+        assert text.startswith("Result: converged") and len(text.splitlines()) <= 12
+
+
+def test_in_a_notebook_the_progress_bar_is_no_error(capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ipykernel", types.ModuleType("ipykernel"))
+    tg.minimize(np.square, 1.0, optimizer=SGD(lr=0.4), progress=True)
+    printed = capsys.readouterr()
+    assert "100%" in printed.out and not printed.err
+
+
+def test_a_weighted_mean_is_refused_in_batches_and_the_cure_cures():
+    y = np.r_[np.zeros(18), np.ones(2)]
+    run = lambda loss, weights: tg.minimize(loss, 0.0, (y, weights), batch_size=4, epochs=200)
+    with pytest.raises(ValueError, match=r"weights / weights.mean\(\).*reduce=False"):
+        run(lambda b, y, weights: tg.losses.mse(b + 0 * y, y, weights), 1 + 8 * y)
+    cured = lambda b, y, weights: tg.losses.mse(b + 0 * y, y, weights, reduce=False).mean()
+    assert run(cured, (1 + 8 * y) / 1.8).params == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize("batch_size", [None, 1])
+def test_an_update_written_in_place_leaves_the_history_whole(batch_size):
+    class Mine(tg.optim.Optimizer):
+        def update(self, w, g, state, lr, t):
+            w -= lr * g
+            return w, state
+
+    loss, options = lambda w, ones: (w**2).sum(), {"batch_size": batch_size, "epochs": 2}
+    run = tg.minimize(loss, np.ones(2), np.ones(2), optimizer=Mine(lr=0.25), **options)
+    assert [w[0] for w in run.history.params] == (0.5**run.history.step).tolist()
+
+
+@pytest.mark.parametrize("optimizer", [None, SGD(), SGD(lr=0.5)])
+def test_a_rule_with_no_second_derivative_still_trains(optimizer):
+    rule = lambda g, out, x: g * scipy.special.digamma(np.asarray(x))
+    run = tg.minimize(tg.primitive(scipy.special.gammaln, rule), 3.0, optimizer=optimizer)
+    assert run.converged and run.params == pytest.approx(1.461632, abs=1e-5)
+
+
+def test_a_loss_may_have_annotations_that_name_nothing():
+    def loss(w: "Missing") -> "Missing":  # noqa: F821
+        return (w - 1) ** 2
+
+    assert tg.minimize(loss, 0.0).converged
+
+
+def test_auto_stays_on_numpy_if_numba_is_switched_off():
+    script = (
+        "import tinygrad_edu as tg; tg.training.staging.NUMBA_PAYS = 100;"
+        "print(tg.minimize(abs, 1.0, optimizer=tg.optim.SGD(lr=0.1), epochs=200, gtol=0).backend)"
+    )
+    settings = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    folder = os.path.dirname(tg.__path__[0])
+    assert (
+        check_output([sys.executable, "-c", script], env=settings, cwd=folder).strip() == b"numpy"
+    )

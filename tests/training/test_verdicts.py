@@ -20,7 +20,15 @@ def rosenbrock(p):
     return ((1 - p[:-1]) ** 2 + 100 * (p[1:] - p[:-1] ** 2) ** 2).sum()
 
 
+def growth_curve(p):
+    years = np.arange(2000, 2021)
+    return tg.losses.mse(p[0] * tg.sigmoid((years - p[1]) / p[2]), tg.sigmoid((years - 2010) / 2))
+
+
 MINIMA = {
+    "saturated at the start": (growth_curve, [1, 1, 1], 0),
+    "dead at the start": (lambda x: (tg.relu(x - 1e9) - 1) ** 2, 0.0, 0),
+    "bounded": (lambda x: -np.exp(-(x**2)), 10.0, -1),
     "flat bottom": (lambda x: x**4, 1.0, 0),
     "kink": (lambda x: abs(x - 1), 3.0, 0),
     "cusp": (lambda x: np.sqrt(abs(x - 1)), 3.3, 0),
@@ -53,9 +61,14 @@ def separable(w):
     return tg.losses.binary_cross_entropy(cancer.X @ w[1:] + w[0], cancer.y)
 
 
-def growth_curve(p):
-    years = np.arange(2000, 2021)
-    return tg.losses.mse(p[0] * tg.sigmoid((years - p[1]) / p[2]), tg.sigmoid((years - 2010) / 2))
+def partly_separable(p):
+    treated, well = np.array([0, 0, 0, 0, 1, 1]), np.array([0, 1, 0, 1, 1, 1])
+    return tg.losses.binary_cross_entropy(p[0] * treated + p[1], well)
+
+
+def far_peak(p):
+    x = np.linspace(20, 50, 30)
+    return tg.losses.mse(p[0] * np.exp(-(((x - p[1]) / p[2]) ** 2)) + p[3], 1 - x / 50)
 
 
 NO_MINIMA = {
@@ -72,8 +85,10 @@ NO_MINIMA = {
         "levels off",
     ),
     "separable classes": (separable, np.zeros(31), "separable classes"),
-    "saturated curve": (growth_curve, [1, 1, 1], "saturated"),
-    "dead unit": (lambda x: (tg.relu(x - 1e9) - 1) ** 2, 0.0, "is level"),
+    "partly separable classes": (partly_separable, np.zeros(2), "separable classes"),
+    "logarithm": (lambda x: -np.log(x), 1.0, "falls without limit"),
+    "peak beyond the data": (far_peak, [1.6, 233, 3, 0.5], "has no effect"),
+    "no effect": (lambda x: 0 * x, 3.0, "level here in every parameter"),
 }
 
 

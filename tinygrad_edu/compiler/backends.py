@@ -1,6 +1,7 @@
 """Choosing what runs a Graph: NumPy or Numba, whole or in row blocks."""
 
-import importlib.util
+import functools
+import importlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,8 +24,13 @@ def check_backend(backend: str, allowed: Sequence[str]) -> None:
         require("numba", "fast")
 
 
+@functools.cache
 def has_numba() -> bool:
-    return importlib.util.find_spec("numba") is not None
+    """Whether Numba is installed, imports, and has not been switched off."""
+    try:
+        return not importlib.import_module("numba").config.DISABLE_JIT
+    except Exception:  # a version that does not suit NumPy fails in several ways
+        return False
 
 
 def tuned_function(graph: Graph, backend: str) -> tuple[Kernel | None, str]:

@@ -1,7 +1,8 @@
 """Estimators in scikit-learn's style. Each is a score function and a loss, and nothing more.
 
-`linear` defines the three. `model` is their base, `fitting` hands a model to the training loop in
-the variables of `precondition`, `online` goes on from a fit, and `saving` keeps one in a file.
+`linear` has the three. `definition` says what a model is and builds its one objective, which `task`
+hands to a descent in the variables of `precondition`. `fitting` and `online` do that for `fit` and
+`partial_fit`, and `model` is the face that users see.
 
 >>> iris = tg.datasets.load_iris()
 >>> tg.models.SoftmaxRegression().fit(iris.X, iris.y).score(iris.X, iris.y) > 0.95
@@ -11,8 +12,8 @@ True
 from .classifier import Classifier
 from .closed_form import least_squares
 from .linear import LinearRegression, LogisticRegression, SoftmaxRegression
+from .loading import load
 from .model import Model
-from .saving import load
 
 __all__ = [
     "LinearRegression",

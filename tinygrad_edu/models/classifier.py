@@ -1,4 +1,4 @@
-"""What classifiers add to a Model: labels, probabilities, and noticing separable classes."""
+"""What classifiers add to a Model: labels and probabilities."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -6,16 +6,16 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .. import metrics, ops
-from ..moments import row_blocks
-from ..tables import Names, as_labels, check_lengths
+from ..core import Array
+from ..estimator import explains_keywords
+from ..tables import as_labels, check_lengths
 from ..tensor.operators import Operators
-from .model import Model, Params, built_in
-from .task import Rows
+from .definition import Params
+from .model import Model
 
 MOST_CLASSES = 2_000
 
 
-@built_in
 @dataclass(kw_only=True, eq=False, repr=False)
 class Classifier(Model):
     """A Model with labels, probabilities and accuracy. `row_loss` gets classes as 0, 1, 2...
@@ -31,7 +31,7 @@ class Classifier(Model):
     """
 
     l2: float | None = None
-    typical_curvature: ClassVar[float] = 0.02
+    _estimator_type = "classifier"
     is_binary: ClassVar[bool] = False
 
     def start(self, columns: int, y: np.ndarray) -> Params:
@@ -39,7 +39,7 @@ class Classifier(Model):
         return {"w": np.zeros((columns, *scores)), "b": np.zeros(scores)[()]}
 
     def output(self, scores: np.ndarray) -> np.ndarray:
-        return self.classes_[_winners(scores)]
+        return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0) * 1]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each of `classes_`, for each row.
@@ -65,19 +65,19 @@ class Classifier(Model):
 
     @property
     def intercept_(self) -> np.ndarray:
-        return np.atleast_1d(super().intercept_)
+        return np.broadcast_to(super().intercept_, len(self.coef_))
 
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, Tags, TargetTags
+    def _checked_classes(self, classes: Any) -> Any:
+        if classes is None:
+            return vars(self).get("_named_classes")
+        if set(classes) != set(getattr(self, "classes_", classes)):
+            raise ValueError("classes differ from those of the first call: call fit to start again")
+        return as_labels(classes, "classes")
 
-        kind = ClassifierTags(multi_class=not self.is_binary)
-        return Tags("classifier", TargetTags(required=True), classifier_tags=kind)
-
-    def _learn_layout(self, X: np.ndarray, names: Names, y: Any, classes: Any) -> None:
-        super()._learn_layout(X, names, y, classes)
+    def _learn_classes(self, rows: int, y: Any, classes: Any) -> None:
         labels = as_labels(y, "y")
-        check_lengths(len(X), labels, "y")
-        found = metrics.distinct(labels if classes is None else as_labels(classes, "classes"))
+        check_lengths(rows, labels, "y")
+        found = metrics.distinct(labels if classes is None else classes)
         if len(found) < 2:
             raise ValueError(
                 f"y has only one class, {found.tolist()}: pass rows of at least two, or give "
@@ -88,9 +88,9 @@ class Classifier(Model):
                 f"Only binary classification is supported. y has {len(found):,} classes: "
                 "use SoftmaxRegression"
             )
-        if len(found) > MOST_CLASSES or (classes is None and 100 < len(found) > 0.9 * len(X)):
+        if len(found) > MOST_CLASSES or (classes is None and 100 < len(found) > 0.9 * rows):
             raise ValueError(
-                f"y has {len(found):,} classes in {len(X):,} rows, past the limit of "
+                f"y has {len(found):,} classes in {rows:,} rows, past the limit of "
                 f"{MOST_CLASSES:,} classes or nearly one for each row. If y is a quantity, use "
                 "LinearRegression; if it is an identifier, choose another column"
             )
@@ -111,13 +111,13 @@ class Classifier(Model):
         return accuracy
 
     def _suits(self, scores: tuple[int, ...]) -> bool:
-        if self.__sklearn_is_fitted__() or not self._inherits("start", Classifier):
-            return super()._suits(scores)
+        if self.__sklearn_is_fitted__() or type(self).start is not Classifier.start:
+            return not self.__sklearn_is_fitted__() or super()._suits(scores)
         return not scores if self.is_binary else len(scores) == 1 and scores[0] > 1
 
-    def _mean_loss(self, params: Params, X: Any, y: Any, weights: Any = None) -> Any:
+    def _row_losses(self, params: Params, X: Array, y: Array) -> Array:
         try:
-            return super()._mean_loss(params, X, y, weights)
+            return super()._row_losses(params, X, y)
         except ValueError as error:
             if self.is_binary or not self._takes_one_score():
                 raise
@@ -132,7 +132,7 @@ class Classifier(Model):
         except Exception:  # then the first error is the one to show
             return False
 
-    def _loss_targets(self, y: Any, params: Params) -> Any:
+    def _loss_targets(self, y: Any, params: Params) -> Array:
         classes = getattr(self, "classes_", np.arange(0))
         if isinstance(y, Operators):
             if classes.dtype.kind not in "iuf" or (classes == np.arange(len(classes))).all():
@@ -145,37 +145,8 @@ class Classifier(Model):
         labels, count = as_labels(y, "y"), 2 if params["w"].ndim == 1 else params["w"].shape[1]
         return metrics.class_numbers(labels, metrics.likely_classes(labels, count), "y")
 
-    def _enough(self, y: np.ndarray, rounding: float) -> float:
-        # The bowl is nearly flat where classes separate, as they do with next to no penalty, or
-        # with a column for each row.
-        is_flat = (self.l2 is not None and self.l2 < 1e-6) or len(y) <= self.n_features_in_
-        return max(rounding, 1e-9 if is_flat else 1e-7)
 
-    def _lacks_optimum(self, run: Any, params: Params, rows: Rows) -> str:
-        X, y, weights = rows
-        all_right, least_loss, some = True, np.inf, ""
-        for block in row_blocks(len(X), X.shape[1]):
-            counts = slice(None) if weights is None else weights[block] > 0
-            scores, labels = self.scores(params, X[block])[counts], y[block][counts]
-            if len(labels):
-                all_right &= (_winners(scores) == labels).all() and scores.any()
-                least_loss = min(least_loss, self.row_loss(scores, labels).min())
-        if not all_right:
-            # Some classes may still be separable. Then some rows are fitted almost perfectly, and
-            # Newton's step stays long however small the gradient becomes.
-            if run.descent or least_loss > 1e-6:
-                return ""
-            if np.abs(run.judge.parabola(run.point).step).max() < 1e-2:
-                return ""
-            some = "some of "
-        return (
-            f"{some}the classes are separable, so without a penalty there is no optimum: larger "
-            "weights always lower the loss. Leave out l2, or set it above 0"
-        )
-
-
-def _winners(scores: np.ndarray) -> np.ndarray:
-    return scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.intp)
+Classifier.__init__ = explains_keywords(Classifier.__init__)  # type: ignore[method-assign]
 
 
 def _probabilities(scores: np.ndarray) -> np.ndarray:

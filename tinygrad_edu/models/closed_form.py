@@ -22,7 +22,7 @@ def least_squares(X: Any, y: Any, fit_intercept: bool = True) -> tuple[np.ndarra
     check_finite(targets, "y")
     # On raw columns of very different sizes, lstsq would take the small ones for rounding error.
     seen = moments(table, names=names)
-    variables = standardising(seen, np.zeros(table.shape[1]), fit_intercept)
+    variables = standardising(seen, 0.0, fit_intercept)
     level = targets.mean() if fit_intercept else 0.0
     u = np.linalg.lstsq(variables.table(table), targets - level)[0]
     params = variables.to_user({"w": u, "b": level})

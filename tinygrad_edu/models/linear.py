@@ -1,15 +1,14 @@
 """Three models with the same scores, X @ w + b, and three different losses."""
 
-from typing import Any
-
 import numpy as np
 
 from .. import losses
+from ..core import Array
 from .classifier import Classifier
-from .model import Model, Params, built_in
+from .definition import Params
+from .model import Model
 
 
-@built_in
 class LinearRegression(Model):
     """Predicts a quantity. Its loss is half the mean squared error. See `Model` for the options.
 
@@ -19,18 +18,13 @@ class LinearRegression(Model):
     -33.7354 [0.5592]
     """
 
-    def row_loss(self, scores: Any, y: Any) -> Any:
+    def row_loss(self, scores: Array, y: Array) -> Array:
         return losses.half_mse(scores, y, reduce=False)
 
     def start(self, columns: int, y: np.ndarray) -> Params:
         return {"w": np.zeros(columns), "b": y.mean() if self.precondition else 0.0}
 
-    def _enough(self, y: np.ndarray, rounding: float) -> float:
-        wanted = 1e-8 if hasattr(self.optimizer, "update") else 1e-13
-        return max(wanted, rounding) * y.std() + 1e-15 * abs(y.mean())
 
-
-@built_in
 class LogisticRegression(Classifier):
     """Chooses between two classes. Its loss is the mean log-loss. See `Model` for the options.
 
@@ -40,11 +34,10 @@ class LogisticRegression(Classifier):
 
     is_binary = True
 
-    def row_loss(self, scores: Any, y: Any) -> Any:
+    def row_loss(self, scores: Array, y: Array) -> Array:
         return losses.binary_cross_entropy(scores, y, reduce=False)
 
 
-@built_in
 class SoftmaxRegression(Classifier):
     """Chooses among several classes. Its loss is the mean log-loss. See `Model` for the options.
 
@@ -52,7 +45,5 @@ class SoftmaxRegression(Classifier):
     'middle'
     """
 
-    typical_curvature = 0.003
-
-    def row_loss(self, scores: Any, y: Any) -> Any:
+    def row_loss(self, scores: Array, y: Array) -> Array:
         return losses.cross_entropy(scores, y, reduce=False)

@@ -1,56 +1,49 @@
-"""The base of every model: four small methods to override, and all that follows from them."""
+"""The base of every model: all that follows from the four methods of its `Definition`."""
 
+import copy
+import html
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
 from .. import losses, metrics
-from ..moments import Moments, row_blocks
+from ..core import Array
+from ..estimator import explains_keywords
+from ..moments import row_blocks
 from ..ops.arrays import is_finite
-from ..preprocessing import polynomial_features
+from ..preprocessing import polynomial_features, train_test_split
 from ..tables import (
-    Names,
+    as_array,
     as_column,
     as_fitted_table,
     as_table,
     as_weights,
     check_finite,
+    check_lengths,
     check_same_order,
     is_on_disk,
+    precision_of,
 )
 from ..tensor.operators import Operators
-from ..training.descent import Memory
 from ..training.history import Result
-from . import fitting, powers, saving, summary
-from .estimator import Estimator, explains_keywords
-from .task import Rows, default_l2
-
-Params = dict[str, Any]
-Kind = TypeVar("Kind", bound=type)
-
-DEFINING = "scores", "row_loss", "output", "start"
-# The functions that our own classes came with. A subclass, an instance or a patch can replace any.
-ORIGINALS: dict[type, dict[str, Any]] = {}
+from ..training.loop import warn_if_unfinished
+from ..training.settings import Settings
+from . import fitting, online, saving, summary, uncertainty
+from .definition import Definition, Fit, Params, form_of, objective
+from .features import Features
+from .precondition import times
+from .task import Rows
 
 
-def built_in(kind: Kind) -> Kind:
-    """Mark a class as one of the library's own."""
-    ORIGINALS[kind] = {name: getattr(kind, name) for name in DEFINING}
-    if "__init__" in vars(kind):
-        kind.__init__ = explains_keywords(kind.__init__)  # type: ignore[misc]
-    return kind
-
-
-@built_in
 @dataclass(kw_only=True, eq=False, repr=False)
-class Model(Estimator):
+class Model(Definition):
     """A new model defines `row_loss`, and `scores`, `output` or `start` if it needs to.
 
     `fit` minimises the mean of `row_loss` + l1·Σ|w| + l2·Σw², with the intercept free.
 
-    l2: None means 1e-4 on the weights that standardised columns would have.
+    l2: None is no penalty if the loss then has a minimum, and otherwise a small one.
     degree: use every product of up to this many columns.
     precondition: descend in variables that make the loss a round bowl. It changes the speed and
         the path, never the objective.
@@ -66,45 +59,7 @@ class Model(Estimator):
     array([8.])
     """
 
-    l1: float = 0.0
-    l2: float | None = 0.0
-    degree: int = 1
-    fit_intercept: bool = True
-    precondition: bool = True
-    optimizer: Any = None
-    batch_size: int | None = None
-    epochs: int | None = None
-    max_steps: int | None = None
-    gtol: float | None = None
-    validation: Any = None
-    patience: int | None = None
-    seed: Any = 0
-    callback: Callable[..., Any] | None = None
-    progress: bool | str = "auto"
-    backend: str = "auto"
-
-    # Roughly how curved `row_loss` is at a good fit. It tunes preconditioning, and so only speed.
-    typical_curvature: ClassVar[float] = 1.0
-
-    # What a model is.
-
-    def scores(self, params: Params, X: Any) -> Any:
-        """The raw score of each row. `params["w"]` has one row for each column of `X`."""
-        return X @ params["w"] + params["b"]
-
-    def row_loss(self, scores: Any, y: Any) -> Any:
-        """The loss of each row."""
-        raise NotImplementedError(f"define {type(self).__name__}.row_loss(self, scores, y)")
-
-    def output(self, scores: np.ndarray) -> np.ndarray:
-        """What `predict` returns for these scores."""
-        return scores
-
-    def start(self, columns: int, y: np.ndarray) -> Params:
-        """The first parameters, for standardised columns. Keys beyond "w" and "b" are your own."""
-        return {"w": np.zeros(columns), "b": 0.0}
-
-    # What follows.
+    _estimator_type = "regressor"
 
     @explains_keywords
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -113,15 +68,18 @@ class Model(Estimator):
         >>> tg.models.LinearRegression().fit([1, 2, 3], [3, 5, 7]).coef_.round(6)
         array([2.])
         """
-        fitting.fit(self, X, y, sample_weight)
-        return self
+        saving.check_nothing_is_missing(self)
+        settings, form, draft = fitting.settings_of(self), form_of(self), copy.copy(self)
+        features, rows = draft._read(None, X, y, sample_weight)
+        fit = fitting.fit(draft, form, settings, features, *draft._split(features, rows))
+        return self._adopt(draft, fit, settings)
 
     @explains_keywords
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """One epoch over these rows, going on from the present fit: online learning.
 
-        Without an `optimizer` it is SGD on batches of 16, at a measured rate that slowly falls.
-        `LinearRegression` with up to 200 features does better: it remembers means and covariances,
+        Without an `optimizer` it is SGD on small batches, at a measured rate that slowly falls.
+        Least squares with up to 200 features does better: it remembers means and covariances,
         and so finds the best fit to all the rows so far, in whatever order they come.
         Give a classifier all its `classes` in the first call, if some are not in that `y`.
 
@@ -131,8 +89,21 @@ class Model(Estimator):
         >>> model.coef_.round(3)
         array([2.])
         """
-        fitting.partial_fit(self, X, y, classes, sample_weight)
-        return self
+        saving.check_nothing_is_missing(self, but="validation")
+        settings = fitting.settings_of(self, **online.ONE_EPOCH)
+        form, draft, earlier = form_of(self), copy.copy(self), vars(self).get("_fit")
+        online.check_can_go_on(self, form, earlier)
+        classes = self._checked_classes(classes)
+        if np.ndim(sample_weight) and not as_column(sample_weight, "sample_weight").any():
+            # There is nothing to learn, but a mistake is still a mistake.
+            table = self._table(X, earlier.features) if earlier else as_table(X)[0]
+            check_lengths(len(table), as_array(y, "y"), "y")
+            check_lengths(len(table), as_array(sample_weight, "sample_weight"), "sample_weight")
+            vars(self)["_named_classes"] = classes
+            return self
+        features, rows = draft._read(earlier and earlier.features, X, y, sample_weight, classes)
+        fit = online.partial_fit(draft, form, settings, features, rows, earlier)
+        return self._adopt(draft, fit, settings)
 
     def predict(self, X: Any) -> np.ndarray:
         """The prediction for each row. A frame's columns may come in any order.
@@ -152,30 +123,46 @@ class Model(Estimator):
         check_same_order(X, y, sample_weight=sample_weight)
         return self._measure(y, self.predict(X), sample_weight)
 
-    def loss(self, params: Params, X: Any, y: Any, sample_weight: Any = None) -> Any:
+    def loss(self, params: Params, X: Any, y: Any, sample_weight: Any = None) -> Array:
         """The objective that `fit` minimises, as a graph in `params` (see `result_.params`).
+
+        With `l2=None` it has the penalty that `fit` chose, and before any fit it has none.
 
         >>> model = tg.models.LinearRegression()
         >>> tg.grad(model.loss)({"w": np.zeros(1), "b": 0.0}, [1, 2, 3], [1, 2, 3])["b"].item()
         -2.0
         """
-        is_fitted = self.__sklearn_is_fitted__()
+        fit: Fit | None = vars(self).get("_fit")
+        check_same_order(X, y, sample_weight=sample_weight)
         if not isinstance(X, Operators):
-            X = self._table(X) if is_fitted else as_table(X)[0]
+            X = self._table(X, fit.features) if fit else as_table(X)[0]
         if isinstance(sample_weight, Operators):
             weights = sample_weight / sample_weight.mean()
         else:
             weights = as_weights(sample_weight, len(X))
         X = polynomial_features(X, self.degree) if self.degree != 1 or X.ndim == 1 else X
         self._check_shapes(params, X.shape[1])
-        l2 = self.l2
-        if l2 is None:
-            mean = lambda table: table.mean(axis=0) if weights is None else weights @ table / len(X)
-            is_known = is_fitted and self._origin is None
-            l2 = default_l2(self._seen.variance if is_known else mean((X - mean(X)) ** 2))
-        value = self._mean_loss(params, X, self._loss_targets(y, params), weights)
-        value = value + (l2 * params["w"].T ** 2).sum()
-        return value + self.l1 * losses.l1(params["w"]) if self.l1 else value
+        w = params["w"]
+        ridge = self.l2**0.5 * w if self.l2 else None
+        if self.l2 is None and fit and fit.chosen_l2 is not None:
+            origin = fit.features.origin
+            own = w if origin is None else fit.features.shifted(w, 0 * w[0], origin)[0]
+            ridge = times(fit.chosen_l2**0.5, own)
+        value = objective(self, params, X, self._loss_targets(y, params), weights, ridge)
+        return value + self.l1 * losses.l1(w) if self.l1 else value
+
+    def standard_errors(self, X: Any, y: Any, sample_weight: Any = None) -> Params:
+        """How far each parameter would typically move if the rows were drawn afresh.
+
+        Pass the rows of the fit. The answer is shaped like `result_.params`. Any `row_loss` but the
+        squared error is taken to be minus the log of a likelihood.
+
+        >>> x, y = [1, 2, 3, 4], [1, 3, 2, 4]
+        >>> tg.models.LinearRegression().fit(x, y).standard_errors(x, y)["w"].round(3)
+        array([0.424])
+        """
+        rows = self._read(self._fitted.features, X, y, sample_weight)[1]
+        return uncertainty.standard_errors(self, self._fit, rows)
 
     def summary(self) -> str:
         """The fitted equation with the columns' names, and how the fit ended.
@@ -185,36 +172,42 @@ class Model(Estimator):
         y = 1 + 2 * hours
         ...
         """
-        self._check_fitted()
-        return summary.describe(self)
+        return summary.describe(self, self._fitted)
 
     def save(self, path: Any) -> None:
         """Write the fitted model to one `.npz` file, for `tg.models.load` (example there)."""
-        self._check_fitted()
-        saving.save(self, path)
+        saving.save(self, self._fitted, path)
+
+    @property
+    def result_(self) -> Result:
+        return self._fitted.result
 
     @property
     def coef_(self) -> np.ndarray:
         """The weights, in the units of the columns that were given."""
-        self._check_fitted()
-        return self.result_.params["w"].T
+        return _read_only(self.result_.params["w"].T)
 
     @property
-    def intercept_(self) -> Any:
-        self._check_fitted()
-        return self.result_.params["b"]
+    def intercept_(self) -> Array:
+        return _read_only(self.result_.params["b"])[()]
 
     @property
     def n_iter_(self) -> int:
-        self._check_fitted()
         return self.result_.steps
 
     @property
+    def n_features_in_(self) -> int:
+        return self._fitted.features.columns
+
+    @property
     def feature_names_in_(self) -> np.ndarray:
-        self._check_fitted()
-        if not self._names or not all(isinstance(name, str) for name in self._names):
-            raise AttributeError("this model was fitted on columns without names")
-        return np.array(self._names, object)
+        return self._text_names(self._fitted.features.names)
+
+    def _repr_html_(self) -> str | None:
+        return f"<pre>{html.escape(self.summary())}</pre>" if self.__sklearn_is_fitted__() else None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_fit" in vars(self)
 
     def __init_subclass__(cls) -> None:
         if "loss" in vars(cls):
@@ -223,74 +216,76 @@ class Model(Estimator):
                 "define row_loss(self, scores, y) instead, and scores(self, params, X) if needed"
             )
 
-    def _inherits(self, name: str, kind: type | None = None) -> bool:
-        """Whether this method is the very function that `kind` came with. The default is Model."""
-        return getattr(getattr(self, name), "__func__", None) is ORIGINALS[kind or Model][name]
-
-    def _is_built_in(self) -> bool:
-        """Whether all that defines this model is ours: so it is convex, and safe to compile."""
-        kind = type(self)
-        return kind in ORIGINALS and all(self._inherits(name, kind) for name in DEFINING)
-
-    def _is_least_squares(self) -> bool:
-        return self._is_built_in() and not hasattr(self, "classes_")
-
-    def _can_precondition(self) -> bool:
-        """Weight decay acts on whatever variables the optimizer sees, so it must see the user's."""
-        return self.precondition and not getattr(self.optimizer, "weight_decay", 0)
-
-    def _set_fit(self, result: Result, joint: Moments, memory: Memory | None) -> None:
-        """`result` has the parameters for `_features`. It is left with those of the user."""
-        self._centred_params = None
-        if self._origin is not None:
-            self._centred_params, entries = result.params, [result.params, *result.history.params]
-            result.params, *result.history.params = self._for_user(entries)
-        joint.covariance = None  # it can be large, and going on needs only a root
-        self.result_, self._joint, self._memory = result, joint, memory
-
-    def _for_user(self, entries: list[Params]) -> list[Params]:
-        assert self._origin is not None
-        return powers.multiplied_out(entries, self._origin, self._degree)
-
     @property
-    def _params(self) -> Params:
-        """The parameters that go with `_features`."""
-        return self._centred_params or self.result_.params
+    def _fitted(self) -> Fit:
+        self._check_fitted()
+        return self._fit
 
-    @property
-    def _seen(self) -> Moments:
-        """The moments of the features so far. `_joint` may have the target's after them."""
-        return self._joint.first(len(self.result_.params["w"]))
+    def _adopt(self, draft: Self, fit: Fit, settings: Settings) -> Self:
+        """All the work was done on `draft`, so that a failure would change nothing here."""
+        if fit.result.status == "diverged":
+            raise RuntimeError(f"{type(self).__name__} was not fitted: it {fit.result.message}")
+        vars(self).update(vars(draft))
+        self._fit: Fit = fit
+        warn_if_unfinished(fit.result, settings)
+        return self
 
-    def _learn_layout(self, X: np.ndarray, names: Names, y: Any, classes: Any) -> None:
-        """Note what later calls must agree with."""
-        self.n_features_in_, self._names, self._degree = X.shape[1], names, self.degree
-        self._has_intercept = self.fit_intercept
-        self._origin: np.ndarray | None = None  # what powers are measured from, if not zero
-        self._target_name = name if isinstance(name := getattr(y, "name", None), str) else ""
+    # Reading the rows.
 
-    def _targets(self, y: Any) -> np.ndarray:
-        """`y` as `row_loss` wants it."""
-        targets = as_column(y, "y")
-        check_finite(targets, "y")
-        return targets
+    def _read(
+        self, features: Features | None, X: Any, y: Any, sample_weight: Any, classes: Any = None
+    ) -> tuple[Features, Rows]:
+        """The rows, checked against each other and the `features` of an earlier call, if any."""
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None: "
+                "call fit(X, y)"
+            )
+        check_same_order(X, y, sample_weight=sample_weight)
+        if features:
+            table = self._table(X, features)
+        else:
+            (table, names), name = as_table(X), getattr(y, "name", "")
+            precision, name = precision_of(X, table), name if isinstance(name, str) else ""
+            features = Features(table.shape[1], names, self.degree, None, precision, name)
+            self._learn_classes(len(table), y, classes)
+        targets, weights = self._targets(y), as_weights(sample_weight, len(table))
+        check_lengths(len(table), targets, "y")
+        # Otherwise the moments will find a NaN or infinity, with no further reading of the table.
+        if features.degree != 1 or weights is not None or self.validation is not None:
+            check_finite(table, "X", features.names)
+        if weights is None:
+            return features, Rows(table, targets)
+        mean = as_array(sample_weight, "sample_weight").astype(float).mean()
+        return features, Rows(table, targets, weights, float(mean))
 
-    def _loss_targets(self, y: Any, params: Params) -> Any:
-        """`_targets` for `loss`, which may be given a Tensor, and may come before any fit."""
-        return y.reshape(-1) if isinstance(y, Operators) else self._targets(y)
+    def _split(self, features: Features, rows: Rows) -> tuple[Rows, Rows | None]:
+        """The rows to train on, and those to watch."""
+        validation, count = self.validation, len(rows.y)
+        if validation is None:
+            return rows, None
+        if isinstance(validation, tuple | list) and len(validation) == 2:
+            try:
+                return rows, self._read(features, validation[0], validation[1], None)[1]
+            except (ValueError, TypeError) as error:
+                raise type(error)(f"in validation: {error}") from None
+        if not isinstance(validation, float | np.floating) or not 0 < validation <= 1 - 1 / count:
+            raise ValueError(
+                f"validation must be a pair (X, y), or a fraction such as 0.2 that leaves some of "
+                f"the {count:,} rows to train on"
+            )
+        if is_on_disk(rows.X):
+            raise ValueError(
+                "holding out a fraction would copy this memory-mapped X: fit on X[:n], and pass "
+                "validation=(X[n:], y[n:])"
+            )
+        kept, held = train_test_split(np.arange(count), test_size=float(validation), seed=self.seed)
+        return rows.some(kept), rows.some(held)
 
-    def _table(self, X: Any) -> np.ndarray:
-        return as_fitted_table(X, self.n_features_in_, self._names, type(self).__name__)
+    def _table(self, X: Any, features: Features) -> np.ndarray:
+        return as_fitted_table(X, features.columns, features.names, type(self).__name__)
 
-    def _features(self, table: np.ndarray) -> np.ndarray:
-        if self._origin is not None:
-            table = powers.centred(table, self._origin)
-        return table if self._degree == 1 else polynomial_features(table, self._degree)
-
-    def _measure(self, y: Any, predicted: np.ndarray, sample_weight: Any) -> float:
-        return metrics.r2(y, predicted, sample_weight)
-
-    def _check_shapes(self, params: Any, columns: int) -> None:
+    def _check_shapes(self, params: Params, columns: int) -> None:
         cure = (
             'pass {"w": ..., "b": ...} shaped as in result_.params, where "w" has a row for each '
             "column of X. coef_ has them the other way round"
@@ -298,49 +293,62 @@ class Model(Estimator):
         if not isinstance(params, Mapping) or not {"w", "b"} <= params.keys():
             raise TypeError(f'params must be a dict with "w" and "b": {cure}')
         w, b = (x.shape if hasattr(x, "shape") else np.shape(x) for x in (params["w"], params["b"]))
-        if self._inherits("scores") and (w[:1] != (columns,) or not self._suits(w[1:])):
+        if w[:1] != (columns,) or not self._suits(w[1:]):
             raise ValueError(
                 f'params has "w" of shape {w} and "b" of shape {b}, for {columns} columns: {cure}'
             )
 
-    def _suits(self, scores: tuple[int, ...]) -> bool:
-        """Whether one row's scores can have this shape."""
-        if self.__sklearn_is_fitted__():
-            return scores == np.shape(self.result_.params["b"])
-        return not (scores and self._inherits("start"))
-
-    def _mean_loss(self, params: Params, X: Any, y: Any, weights: Any = None) -> Any:
-        rows = self.row_loss(self.scores(params, X), y)
-        if rows.shape != y.shape:
-            raise ValueError(
-                f"row_loss must return one loss for each row, {y.shape}, not {rows.shape}: leave "
-                "out the mean, and pass reduce=False to a loss from tg.losses"
-            )
-        # Weights have a mean of 1 over all the rows, so each batch's mean is fair to every row.
-        return losses.average(rows if weights is None else rows * weights)
-
     def _for_rows(self, finish: Callable[[np.ndarray], np.ndarray], X: Any) -> np.ndarray:
         """`finish(scores)` for every row, with no large copy of `X`."""
-        self._check_fitted()
-        table, parts = self._table(X), []
-        params, is_linear = self._params, self._inherits("scores")
-        is_direct = self._degree == 1 and table.dtype == np.float64 and table.flags.forc
-        blocks = [slice(None)]
-        if not is_direct or not is_linear or is_on_disk(table):
+        features, params = self._fitted.features, self._fit.params
+        table, parts, blocks = self._table(X, features), [], [slice(None)]
+        is_plain = features.degree == 1 and getattr(self.scores, "__func__", None) is PLAIN_SCORES
+        if not (is_plain and table.dtype == np.float64 and table.flags.forc) or is_on_disk(table):
             blocks = row_blocks(len(table), max(len(params["w"]), table.shape[1]), least=256)
         for rows in blocks:
             with np.errstate(all="ignore"):
-                scores = self.scores(params, self._features(table[rows]))
+                scores = self.scores(params, features.of(table[rows]))
             # A NaN or infinity in X spoils linear scores, and those are quicker to check.
-            if not is_finite(scores if is_linear and self._degree else table[rows]):
-                check_finite(table, "X", self._names)
+            if not is_finite(scores if is_plain else table[rows]):
+                check_finite(table, "X", features.names)
             parts.append(finish(scores))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def _enough(self, y: np.ndarray, rounding: float) -> float:
-        """In whitened variables, a gradient this small means a minimum. 0 if nobody knows."""
-        return 0.0
+    # What a Classifier does differently.
 
-    def _lacks_optimum(self, run: Any, params: Params, rows: Rows) -> str:
-        """Why this loss, without a penalty, has no minimum on these rows; "" if it has one."""
-        return ""
+    def _learn_classes(self, rows: int, y: Any, classes: Any) -> None:
+        """A quantity has none."""
+
+    def _checked_classes(self, classes: Any) -> Any:
+        if classes is not None:
+            raise TypeError(
+                f"the third argument of partial_fit is classes, and {type(self).__name__} has "
+                "none: pass weights by name, as sample_weight=..."
+            )
+
+    def _targets(self, y: Any) -> np.ndarray:
+        """`y` as `row_loss` wants it."""
+        targets = as_column(y, "y")
+        check_finite(targets, "y")
+        return targets
+
+    def _loss_targets(self, y: Any, params: Params) -> Array:
+        """`_targets` for `loss`, which may be given a Tensor, and may come before any fit."""
+        return y.reshape(-1) if isinstance(y, Operators) else self._targets(y)
+
+    def _suits(self, scores: tuple[int, ...]) -> bool:
+        """Whether one row's scores can have this shape."""
+        params = self._fit.params if self.__sklearn_is_fitted__() else self.start(1, np.zeros(1))
+        return scores == np.shape(params["b"])
+
+    def _measure(self, y: Any, predicted: np.ndarray, sample_weight: Any) -> float:
+        return metrics.r2(y, predicted, sample_weight)
+
+
+PLAIN_SCORES = Definition.scores
+Model.__init__ = explains_keywords(Model.__init__)  # type: ignore[method-assign]
+
+
+def _read_only(values: Array) -> np.ndarray:
+    """A model may predict from other numbers than it reports, so a write could be lost."""
+    return np.broadcast_to(values, np.shape(values))

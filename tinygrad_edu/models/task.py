@@ -1,97 +1,115 @@
-"""A model's objective on some rows, written in the variables that descent will use."""
+"""A model's objective on some rows, handed to a descent in variables that suit it."""
 
-from __future__ import annotations
-
+import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import losses
-from ..moments import Moments
+from ..core import Array
+from ..moments import Moments, row_blocks
 from ..optim import LBFGS
-from ..optim.problem import EPSILON
-from ..tables import is_on_disk
+from ..optim.problem import Point
+from ..preprocessing import polynomial_features
+from ..tables import as_weights, is_on_disk
 from ..training.descent import Memory
-from ..training.history import Log, Result
 from ..training.layout import Layout
 from ..training.loop import Run
-from ..training.minimize import pull_of
 from ..training.objective import Objective
-from ..training.search import fallbacks
 from ..training.settings import Settings
 from ..training.staging import NUMPY_PAYS, Stager
-from ..training.verdict import RESCALE
-from . import powers
-from .precondition import (
-    MOST_WHITENED,
-    Variables,
-    is_well_spread,
-    standardising,
-    times,
-    unchanged,
-    whitening,
-)
-
-if TYPE_CHECKING:
-    from .model import Model, Params
-
-Rows = tuple[np.ndarray, np.ndarray, Any]  # features, targets, and weights or None
+from ..training.stopping import Knowledge
+from ..training.verdict import Finding, status_of
+from .definition import Definition, Fit, Form, Params, objective
+from .features import Features
+from .precondition import MOST_WHITENED, Variables, ridge_whitening, standardising, times, whitening
 
 LARGEST_COPY = 2_000_000  # numbers. For more, changing the parameters is cheaper than the table
 
 
-def default_l2(variance: Any) -> Any:
-    """1e-4 on the weight of a standardised column, which is w times the standard deviation."""
-    return 1e-4 * variance
+class Rows(NamedTuple):
+    X: np.ndarray  # the columns, or the features less `taken`
+    y: np.ndarray
+    weights: np.ndarray | None = None  # with a mean of 1
+    mean_weight: float = 1.0  # which they had before that
+    taken: np.ndarray | float = 0.0
+
+    def some(self, chosen: np.ndarray) -> "Rows":
+        if self.weights is None:
+            return Rows(self.X[chosen], self.y[chosen])
+        weights, mean = self.weights[chosen], self.mean_weight
+        return Rows(
+            self.X[chosen], self.y[chosen], as_weights(weights, len(weights)), mean * weights.mean()
+        )
+
+    def counted(self) -> "Rows":
+        """Without rows of weight 0, whose values could still spoil a sum or a starting point."""
+        if self.weights is None or self.weights.all():
+            return self
+        if is_on_disk(self.X):  # which is too large to copy
+            return self._replace(y=np.where(self.weights, self.y, self.y[self.weights.argmax()]))
+        return self.some(np.flatnonzero(self.weights))
+
+    def expanded(self, features: Features) -> "Rows":
+        return self._replace(X=features.of(self.X))
 
 
-class Form(NamedTuple):
-    """The choices that shape the graph of the loss. Fits that agree on them can share its code."""
+class Data(NamedTuple):
+    """What a model is to learn from."""
 
-    is_weighted: bool
-    is_penalised: bool
-    # Where the change of variables is made: "nowhere", in the "table" once, in the "params" at each
-    # step, or in "both", with the rows centred at each step so as to lose no digits.
-    change: str
+    features: Features
+    rows: Rows
+    moments: Moments  # as in a Fit
+    chosen_l2: np.ndarray | None = None
+    typical: Moments | None = None  # to take the variables from, if a few rows distort `moments`
+
+
+def can_whiten(model: Definition, form: Form, X: np.ndarray) -> bool:
+    # L1 needs its axes as they are, and a mini-batch should not cost a matrix product.
+    if model.l1 or model.batch_size or not (model._is_preconditioned and form.is_linear):
+        return False
+    if is_on_disk(X):  # whitening holds several square matrices, or all of a wide table
+        return 0 < X.shape[1] <= MOST_WHITENED / 2
+    return 0 < min(X.shape) <= MOST_WHITENED
 
 
 class Task:
-    """`resume` holds parameters to go on from, for the features in `rows`."""
+    """`resume` holds parameters to go on from, for the features."""
 
     def __init__(
         self,
-        model: Model,
+        model: Definition,
+        form: Form,
         settings: Settings,
-        rows: Rows,
-        seen: Moments,
-        whiten: bool,
+        data: Data,
         resume: Params | None = None,
+        may_whiten: bool = True,
     ) -> None:
-        self.model, self.settings, self.rows, self.is_white = model, settings, rows, whiten
-        self.seen, self.is_ours = seen, model._is_built_in()
-        # Standardising alone makes a bowl round enough, if the columns are far from dependent.
-        is_plain = model._can_precondition() and model.fit_intercept and not model.batch_size
-        self.is_round = whiten or (is_plain and bool(model.l1) and is_well_spread(seen))
-        X, y, weights = rows
-        self.l2 = default_l2(seen.variance) if model.l2 is None else np.full(X.shape[1], model.l2)
-        self.coarseness = np.ones(X.shape[1])
-        if model._origin is not None:
-            self.coarseness = powers.coarseness(model._origin, seen.variance, model.degree)
-        self.variables = variables = self._choose_variables(seen)
-        change, self.rounding = self._choose_change()
-        self.form = Form(weights is not None, bool(self.l2.any()), change)
+        self.model, self.form, self.settings, self.data = model, form, settings, data
+        X, y = data.rows[:2]
+        self.seen = data.moments.first(X.shape[1])
+        self.is_white = may_whiten and data.typical is None and can_whiten(model, form, X)
+        self.l2 = np.full(X.shape[1], model.l2 or 0.0) if data.chosen_l2 is None else data.chosen_l2
+        self.variables = variables = self._choose_variables()
 
+        # Scores are the same whether the table or the parameters are changed. The table is done
+        # once and loses no digits, but it is a copy, and suits only scores that are linear.
+        work = X.size * (max(variables.size / 5, 1) if self.is_white else 1)
+        is_cheap = work <= LARGEST_COPY or variables.is_orthogonal or np.ndim(data.rows.taken) > 0
+        self.changes_table = not model._is_preconditioned or (
+            form.is_linear
+            and (is_cheap or (variables.magnification(self.seen) > 1e5 and not is_on_disk(X)))
+        )
         # The loss is handed these after the rows. Closed over, they would be frozen into its graph.
-        self.constants = {"penalty": variables.penalty(self.l2)} if self.form.is_penalised else {}
-        if change in ("params", "both"):
+        self.constants = {"ridge": variables.ridge(self.l2)} if self.l2.any() else {}
+        if not self.changes_table:
             self.constants |= {"centre": variables.centre, "T": variables.T}
 
         start = model.start(variables.size, y)
-        if "b" not in start or np.shape(start.get("w", 0)) != (
-            variables.size,
-            *np.shape(start["b"]),
-        ):
+        shape = np.shape(start.get("w", 0))
+        if "b" not in start or shape != (variables.size, *np.shape(start["b"])):
             raise ValueError(
                 'start must return a dict with "w" of shape (columns,) and a number "b", or with '
                 '"w" of shape (columns, k) and "b" of shape (k,)'
@@ -105,154 +123,183 @@ class Task:
 
         l1 = None
         if model.l1:
-            each = times(variables.T, np.full(np.shape(start["w"]), float(model.l1)))
+            each = times(variables.T, np.full(shape, float(model.l1)))
             l1 = self.layout.penalties(dict.fromkeys(free(start), 0.0) | {"w": each})
-        own_code: Any = model.scores, model.row_loss  # read for signs of state
-        identity = type(model), self.form, *self.layout.shapes
-        self.stager = Stager(settings.backend, own_code, identity if self.is_ours else None)
+        graph = form.loss, data.rows.weights is None, *self.constants, *start, *self.layout.shapes
+        code = (model.scores, model.row_loss) * (not form.loss), settings.optimizer
+        stager = Stager(settings.backend, code, graph if form.loss else None)
+        arrays, constants = self._arrays(data.rows), [*self.constants.values()]
         self.objective = Objective(
-            self._loss,
-            self.layout,
-            self._data(rows),
-            self.stager,
-            l1,
-            pull_of(settings),
-            list(self.constants.values()),
+            self._loss, self.layout, arrays, stager, l1, settings.pull, constants
         )
 
-    @staticmethod
-    def can_whiten(model: Model, X: np.ndarray) -> bool:
-        # L1 needs its axes as they are, and a mini-batch should not cost a matrix product.
-        if (
-            model.l1
-            or model.batch_size
-            or not (model._can_precondition() and model._inherits("scores"))
-        ):
-            return False
-        if is_on_disk(X):  # whitening holds several square matrices, or all of a wide table
-            return 0 < X.shape[1] <= MOST_WHITENED / 2
-        return 0 < min(X.shape) <= MOST_WHITENED
-
-    def run(self, held_out: Rows | None, memory: Memory | None = None) -> Run:
-        model, objective, validate = self.model, self.objective, None
-        if held_out is not None:
-            # It runs the same graph, with the penalty turned to zero.
-            constants = [0 * x if name == "penalty" else x for name, x in self.constants.items()]
-            validate = Objective(
-                self._loss, self.layout, self._data(held_out), self.stager, constants=constants
-            ).value
-        enough, methods = None, []
-        # Our own losses are convex, and whitening has taken away the units.
-        if self.is_ours and self.is_round:
-            least, y = model._enough(self.rows[1], self.rounding), self.rows[1]
-            # A log-loss curves about as much as it is large, so this leaves 1e-10 of it or so. On
-            # many rows, the last digits cost real time, and lie far below the sampling error.
-            is_large = hasattr(model, "classes_") and model.l2 != 0 and len(y) >= 10_000
-            enough = lambda loss: max(least, 1e-5 * loss * is_large)
-            # Where all the scores are zero, a log-loss curves by about a quarter.
-            first_rate = min(1 / model.typical_curvature, 4)
-            methods = [LBFGS(lr=first_rate), *fallbacks(objective)]
-            if hasattr(model, "classes_") and self.settings.optimizer is None:
-                objective.expect(NUMPY_PAYS)
-        options = {"present": self._present, "enough": enough, "methods": methods}
-        settings = self.settings
-        if (callback := settings.callback) and model._origin is not None:
-            for_user = lambda now: replace(now, params=model._for_user([now.params])[0])
-            settings = replace(settings, callback=lambda now: callback(for_user(now)))
-        run = Run(objective, settings, validate, memory=memory, **options)  # type: ignore[arg-type]
-        if self.variables.is_orthogonal:  # the history holds the user's weights: many more
-            run.log = Log(objective.size * len(self.l2) // self.variables.size)
-        return run
-
-    def judged(self, result: Result) -> Result:
-        """`result`, with its ending corrected by what a model knows and the loop does not."""
-        model = self.model
-        if model._can_precondition():  # which has standardised the columns already
-            message = result.message.replace(f"{RESCALE} or ", "")
-            result.message = message.replace(RESCALE, "drop columns that nearly repeat others")
-        ran_out = result.status == "max_steps" and not self.settings.has_budget
-        if model.degree > 1 and (ran_out or result.status in ("converged", "stalled")):
-            if (column := powers.blurred_column(self)) is not None:
-                name = model._names[column] if model._names else column
-                cure = "subtract a typical value from that column, or lower `degree`"
-                result.status = "stalled"
-                result.message = (
-                    f"stalled at step {result.steps}: the powers of column {name!r} are too alike "
-                    "for float64 to tell apart, so a better fit may exist: "
-                    + (cure if model._origin is None else "lower `degree`")
-                )
-        return result
-
-    def user_loss(self, params: Params) -> float:
-        """The objective, at parameters in the user's units."""
-        w = np.asarray(params["w"])
-        penalty = (self.l2 * w.T**2).sum() + self.model.l1 * losses.l1(w)
-        return float(self.model._mean_loss(params, *self.rows) + penalty)
-
-    def _choose_variables(self, seen: Moments) -> Variables:
-        model, (X, _, weights) = self.model, self.rows
-        if not model._can_precondition():
-            return unchanged(X.shape[1])
-        if model._origin is not None and model.l2:
-            return powers.ridge_whitening(model, seen, self.coarseness)
-        ridge = 2 * self.l2 / model.typical_curvature
-        if self.is_white:
-            return whitening(X, weights, seen, ridge, model.fit_intercept, self.coarseness)
-        scaled = standardising(seen, ridge, model.fit_intercept)
-        if model._inherits("scores"):
-            return scaled
-        return Variables(scaled.centre, scaled.T + (scaled.T == 0))  # a constant may matter there
-
-    def _choose_change(self) -> tuple[str, float]:
-        """`Form.change`, and the relative rounding error that it leaves in the scores.
-
-        Scores are the same whether the table or the parameters are changed. The table is done
-        once and loses no digits, but it is a copy, and suits only scores that are linear.
-        """
-        model, X, variables = self.model, self.rows[0], self.variables
-        magnification = variables.magnification(self.seen)
-        rounding = 10 * EPSILON * magnification
-        if not model._can_precondition():
-            return "nowhere", rounding
-        if not model._inherits("scores"):
-            return "params", rounding
-        if magnification > 1e5:
-            is_too_large = is_on_disk(X) and X.size > LARGEST_COPY
-            return "both" if is_too_large else "table", 10 * EPSILON
-        work = X.size * (max(variables.size / 5, 1) if self.is_white else 1)
-        # The changed table of a wide one is square, and so smaller.
-        return "table" if work <= LARGEST_COPY or variables.is_orthogonal else "params", rounding
-
-    def _data(self, rows: Rows) -> list[np.ndarray]:
-        X, y, weights = rows
-        X = self.variables.table(X) if self.form.change == "table" else X
-        return [X, y] if weights is None else [X, y, weights]
-
-    def _loss(self, params: Params, *arguments: Any) -> Any:
-        """`arguments` are the features, the targets, any weights, and then `constants`."""
-        rows = len(arguments) - len(self.constants)
-        (X, *targets), given = arguments[:rows], dict(zip(self.constants, arguments[rows:]))
-        u, params = params["w"], params | self.fixed
-        if self.form.change == "both":
-            params, X = params | {"w": times(given["T"], u)}, X - given["centre"]
-        elif self.form.change == "params":
+    def _loss(self, params: Params, X: Array, y: Array, *rest: Array) -> Array:
+        """The objective in the new variables. `rest` is any weights, and then `constants`."""
+        given = dict(zip([*["weights"] * (len(rest) - len(self.constants)), *self.constants], rest))
+        ridge = times(given["ridge"], params["w"]) if "ridge" in given else None
+        params = params | self.fixed
+        if not self.changes_table:
             params = Variables(given["centre"], given["T"]).to_user(params)
-        value = self.model._mean_loss(params, X, *targets)
-        return value + losses.l2(times(given["penalty"], u)) if self.form.is_penalised else value
+        return objective(self.model, params, X, y, given.get("weights"), ridge)
 
-    def _present(self, flat_vectors: np.ndarray) -> list[Params]:
+    def descend(self, held_out: Rows | None = None, memory: Memory | None = None) -> Run:
+        validate, stager = None, self.objective.stager
+        if held_out is not None:  # the same graph, with the penalty turned to zero
+            zeroed = [0 * x if name == "ridge" else x for name, x in self.constants.items()]
+            arrays = self._arrays(held_out)
+            validate = Objective(self._loss, self.layout, arrays, stager, constants=zeroed).value
+        if self.form.is_classifier and self.form.loss and not self.settings.optimizer:
+            self.objective.expect(NUMPY_PAYS)
+        # Where all the scores are zero, a log-loss curves by about a quarter.
+        first = LBFGS(lr=4 if self.form.is_classifier else 1)
+        is_round = self.form.loss and (self.is_white or len(self.blank) > 50)
+        return Run(
+            self.objective,
+            self.settings,
+            validate,
+            self.for_user,
+            knowledge=Knowledge(
+                shortcut=self._shortcut,
+                explain=self._explain,
+                leeway=lambda: self._leeway(is_online=memory is not None),
+                is_convex=bool(self.form.loss),
+                is_rescaled=self.model._is_preconditioned,
+            ),
+            first=first if is_round and self.model._is_preconditioned else None,
+            memory=memory,
+            shown_size=len(self.blank) * len(self.l2) // max(self.variables.size, 1),
+        )
+
+    def fit_of(self, run: Run, memory: Memory | None = None) -> Fit:
+        is_drawable = len(self.blank) * len(self.l2) <= 2 * self.variables.size
+        result, data = run.result(self._loss_at if is_drawable else None), self.data
+        params = result.params
+        if data.features.origin is not None:
+            (params,) = self.for_user(run.chosen.w[None], is_plain=False)
+        moments = data.moments.kept()
+        return Fit(data.features, not self.fixed, result, params, data.chosen_l2, moments, memory)
+
+    def for_user(self, flat_vectors: np.ndarray, is_plain: bool = True) -> list[Params]:
+        """The parameters for each row of `flat_vectors`: for plain powers, or for the features."""
         # All at once, with the entries along the last axis.
         stacked = self.layout.rebuild(self.layout.split(flat_vectors.T))
-        stacked |= {
-            key: np.add.outer(b, np.zeros(len(flat_vectors))) for key, b in self.fixed.items()
-        }
-        u, b = stacked["w"], stacked["b"]
-        user = self.variables.to_user({"w": u.reshape(len(u), b.size), "b": b.reshape(-1)})
-        stacked |= {
-            "w": user["w"].reshape(len(user["w"]), *b.shape),
-            "b": user["b"].reshape(b.shape),
-        }
-        if self.variables.plain is not None:
-            stacked["plain_w"] = self.variables.plain @ u
+        count, features = len(flat_vectors), self.data.features
+        stacked |= {key: np.add.outer(b, np.zeros(count)) for key, b in self.fixed.items()}
+        u, b, shape = stacked["w"], stacked["b"], stacked["b"].shape
+        if self.form.loss == "softmax log-loss" and not self.settings.is_first_order:
+            # Adding to every class's score changes nothing, and the shortest answer adds nothing.
+            u, b = u - u.mean(axis=1, keepdims=True) * (not self.model.l1), b - b.mean(axis=0)
+        u = u.reshape(len(u), b.size)
+        w, b = self.variables.to_user({"w": u, "b": b.reshape(-1)}).values()
+        if is_plain and self.variables.plain is not None:  # free of the cancellation in `shifted`
+            w = self.variables.plain @ u
+            b = b - polynomial_features(features.origin[None], features.degree)[0] @ w  # type: ignore[index]
+        elif is_plain and features.origin is not None:
+            w, b = features.shifted(w, b, -features.origin)
+        stacked |= {"w": w.reshape(len(w), *shape), "b": b.reshape(shape)}
         entries = [np.array(np.moveaxis(part, -1, 0), order="C") for part in stacked.values()]
         return [dict(zip(stacked, entry)) for entry in zip(*entries)]
+
+    def is_separated(self, w: np.ndarray) -> bool:
+        """Whether these parameters give every row its own class."""
+        (X, y, weights, *_), (params,) = self.data.rows, self.for_user(w[None], is_plain=False)
+        for rows in row_blocks(*X.shape):
+            scores = self.model.scores(params, X[rows])
+            scores = scores if scores.ndim == 2 else np.c_[0 * scores, scores]
+            beaten = (scores < np.take_along_axis(scores, y[rows, None], 1)).sum(axis=1)
+            if ((beaten < scores.shape[1] - 1) & (weights is None or weights[rows] > 0)).any():
+                return False
+        return True
+
+    def _choose_variables(self) -> Variables:
+        model, seen, (features, rows, *_) = self.model, self.seen, self.data
+        if not model._is_preconditioned:
+            return Variables(0 * seen.mean, np.ones(len(seen.mean)))
+        if features.origin is not None and model.l2:
+            return ridge_whitening(features, seen, model.l2)
+        ridge = 2 * self.l2 / self.typical_curvature
+        if self.is_white:
+            noise = features.noise(seen)
+            return whitening(rows.X, rows.weights, seen, ridge, model.fit_intercept, noise)
+        scaled = standardising(self.data.typical or seen, ridge, model.fit_intercept)
+        # To scores that are not linear, even a constant column may matter.
+        return scaled if self.form.is_linear else replace(scaled, T=scaled.T + (scaled.T == 0))
+
+    @property
+    def typical_curvature(self) -> float:
+        """Roughly how curved the loss of a row is at a good fit. It tunes only the speed."""
+        if not self.form.is_classifier:
+            return 1.0
+        return 0.02 if self.model.is_binary else 0.003  # type: ignore[attr-defined]
+
+    def _arrays(self, rows: Rows) -> list[np.ndarray]:
+        X = self.variables.table(rows.X, rows.taken) if self.changes_table else rows.X
+        return [X, rows.y] if rows.weights is None else [X, rows.y, rows.weights]
+
+    def _loss_at(self, params: Params) -> float:
+        (X, y, weights, _, taken), w = self.data.rows, np.asarray(params["w"])
+        value = objective(self.model, params, X + taken, y, weights, times(self.l2**0.5, w))
+        return float(value + self.model.l1 * losses.l1(w))
+
+    # What the stopping test is told.
+
+    def _shortcut(self, point: Point, is_last: bool) -> Finding | None:
+        """Our own losses are convex, so at times the gradient alone shows how far they can fall."""
+        rows, gradient = self.data.rows, point.slope_norm
+        if self.form.loss == "squared error" and self.is_white:  # it curves by 1 in every direction
+            small = (1e-8 if self.settings.is_first_order else 1e-13) * self._spread_of_y
+            return Finding("minimum") if gradient <= small else None
+        if self._may_separate and is_last:
+            return Finding("separable") if self.is_separated(point.w) else None
+        if self._may_separate and not self.settings.is_first_order:
+            # A row in the wrong class would cost more than this by itself.
+            least = math.log(2) / len(rows.y) * (1 if rows.weights is None else rows.weights.min())
+            return Finding("separable") if point.loss < least / 2 else None
+        if self.form.loss and "ridge" in self.constants and gradient**2 <= 1e-13 * point.loss:
+            # The loss curves at least as much as its penalty does.
+            slopes = self.layout.rebuild(self.layout.split(point.slope))["w"]
+            if np.sum(times(self._inverse_ridge, slopes) ** 2) / 4 <= 1e-8 * point.loss:
+                return Finding("minimum")
+        return None
+
+    @cached_property
+    def _spread_of_y(self) -> float:
+        return float(self.data.rows.y.std() + 0.01 * abs(self.data.rows.y.mean()))
+
+    @cached_property
+    def _may_separate(self) -> bool:
+        is_penalised = self.model.l1 or self.l2.any() or self.settings.pull
+        return "log-loss" in self.form.loss and not is_penalised and self.settings.gtol != 0
+
+    @cached_property
+    def _inverse_ridge(self) -> np.ndarray:
+        ridge = self.constants["ridge"]
+        if ridge.ndim == 2:
+            _, ridge, directions = np.linalg.svd(ridge, full_matrices=False)
+            return directions / np.maximum(ridge, 1e-150)[:, None]
+        return 1 / np.maximum(ridge, 1e-150)
+
+    def _explain(self, finding: Finding) -> Finding:
+        model, (features, rows, *_) = self.model, self.data
+        if self._may_separate and finding.kind in ("levels off", "plateau", "unconfirmed"):
+            return Finding("separable")
+        is_over = status_of(finding) in ("converged", "stalled") or (
+            finding.kind == "slow" and not self.settings.has_budget
+        )
+        if features.degree > 1 and is_over and finding.kind != "separable":
+            held = np.hypot(np.sqrt(2 * self.l2), model.l1 / (rows.y.std() or 1))
+            is_centred = model.fit_intercept
+            X = rows.X if is_centred else rows.X + rows.taken
+            column, length = features.alike_powers(X, rows.weights, self.seen, held, is_centred)
+            # Without whitening, descent goes by curvatures, which are such lengths squared.
+            if length < (1e-11 if self.is_white else 1e-7):
+                cure = "subtract a typical value from that column, or " * (features.origin is None)
+                name = features.names[column] if features.names else column
+                return Finding("alike powers", facts={"column": name, "recentre_or": cure})
+        return finding
+
+    def _leeway(self, is_online: bool) -> float:
+        """A sound rate can overshoot on a few outlying rows. A runaway soon passes this mark."""
+        if is_online and len(self.data.rows.y) <= 16:
+            return 1e3 * abs(self.objective.value(0 * self.blank))
+        return abs(self.objective.value(self.layout.start)) / 2 if self.form.loss else 0.0

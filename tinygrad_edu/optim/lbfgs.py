@@ -39,8 +39,8 @@ class LBFGS(SecondOrder):
     def path(self, problem: Problem, point: Point) -> Iterator[Point]:
         memory, is_empty = self.memory(point), True
         while point.slope_norm > 0:
-            if is_empty:  # without `lr`, aim for a loss of zero: a guess that needs no units
-                rate = self.lr or (abs(point.loss) or 1) / point.slope_norm / point.slope_norm
+            if is_empty:  # without `lr`, try a step as long as the parameters
+                rate = self.lr or (float(np.linalg.norm(point.w)) or 1) / point.slope_norm
                 direction = -rate * point.slope
             else:
                 direction = -memory.inverse_hessian_times(point.slope)
@@ -99,7 +99,8 @@ class BFGS(LBFGS):
         # From exactly on a crease no gradient leads down, so begin a little way off it.
         nudge = 1e-2 * np.random.default_rng(0).normal(size=len(point.w))
         beside = problem.at((point.w * (1 + nudge)).astype(point.w.dtype))
-        waited = 0
+        is_idle = (point.grad == 0) & (beside.grad == 0)
+        beside, waited = problem.at(np.where(is_idle, point.w, beside.w)), 0
         for found in super().path(problem, beside if np.isfinite(beside.loss) else point):
             if found.loss < point.loss - point.rounding:
                 point, waited = found, 0
@@ -112,10 +113,10 @@ class AllSteps:
     """The whole inverse Hessian H."""
 
     def __init__(self, start: Point) -> None:
-        # Each parameter may move as far as would cancel the loss at its present slope. That is
-        # generous, as it should be: the updates shrink H quickly but grow it slowly.
+        # Each parameter may move as far as would, at its present slope, change the loss as much as
+        # all of them do. That is generous, as it should be: the updates shrink H more than grow it.
         slopes = np.maximum(np.abs(start.slope), 1e-6 * start.slope_norm) + (not start.slope_norm)
-        self.H = np.diag((abs(start.loss) or 1) / slopes**2)
+        self.H = np.diag((slopes @ np.abs(start.w) or slopes.max()) / slopes**2)
 
     def learn(self, s: np.ndarray, y: np.ndarray, sy: float) -> None:
         Hy = self.H.dot(y)

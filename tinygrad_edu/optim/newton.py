@@ -55,10 +55,12 @@ def _trust_region(problem: Problem, point: Point) -> Iterator[Point]:
     while kinks < 10:  # across kinks, a parabola can only crawl
         hessian = problem.hessian(point)
         bowl = Quadratic(point, hessian, natural_scale(hessian), problem.l1)
-        is_bowl = bowl.curvatures[0] > 0 and not bowl.flat.any()
+        is_bowl = bowl.is_bowl
         scale = ruler.scale(point, hessian)
         if radius == np.inf and not is_bowl:
-            radius = 0.1 * len(scale) ** 0.5  # each parameter may change by a tenth
+            radius = (
+                0.1 * (bowl.has_scale.sum() or 1) ** 0.5
+            )  # each parameter may change by a tenth
 
         ruled = None  # the same parabola in the ruler's units, made once if a step must be cut
         for _ in range(60):
@@ -67,7 +69,7 @@ def _trust_region(problem: Problem, point: Point) -> Iterator[Point]:
             if problem.l1 is not None:
                 step = step * min(1, radius / (length or radius))
             elif not is_bowl or length > radius:
-                parabola = ruled = ruled or Quadratic(point, hessian, scale, None)
+                parabola = ruled = ruled or Quadratic(point, hessian, scale)
                 step = parabola.step_within(radius)
             length, promised = float(np.linalg.norm(scale * step)), parabola.gain_of(step)
             trial = problem.at(point.w + step)
@@ -99,8 +101,8 @@ class Ruler:
 
     def __init__(self, start: Point, hessian: np.ndarray) -> None:
         self.sharpest = natural_scale(hessian)
-        # A parameter that starts at zero has no size yet: take the change that doubles the loss.
-        guess = _over(abs(start.loss) ** 0.5, self.sharpest)
+        # A parameter that starts at zero has no size yet: give it the length of a Newton step.
+        guess = _over(float(np.linalg.norm(_over(start.slope, self.sharpest))), self.sharpest)
         self.least = np.where(start.w != 0, np.abs(start.w), np.where(guess > 0, guess, 1))
 
     def scale(self, point: Point, hessian: np.ndarray) -> np.ndarray:
@@ -111,5 +113,5 @@ class Ruler:
         return 1 / np.maximum(sizes, np.minimum(floor, max(sizes.max(), 1)))
 
 
-def _over(a: float, b: np.ndarray) -> np.ndarray:
+def _over(a: float | np.ndarray, b: np.ndarray) -> np.ndarray:
     return a / np.where(b > 0, b, np.inf)

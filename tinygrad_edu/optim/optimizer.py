@@ -35,8 +35,14 @@ class Optimizer:
         return ()
 
     def update(self, w: Any, g: Any, state: State, lr: Any, t: Any) -> tuple[Any, State]:
-        """The next `w` and state, at step `t` = 1, 2, 3... It must change none of its arguments."""
+        """The next `w` and state, at step `t` = 1, 2, 3..."""
         raise NotImplementedError(f"define {type(self).__name__}.update, or use tg.optim.SGD")
+
+    def updated(self, w: Any, g: Any, state: State, lr: Any, t: Any) -> tuple[Any, State]:
+        """`update`, on copies unless it is one of ours: `w -= lr * g` must not alter the past."""
+        if not self.update.__module__.startswith(f"{__package__}."):
+            w, g, state = _own(w), _own(g), tuple(map(_own, state))
+        return self.update(w, g, state, lr, t)
 
     def rate_for(self, curvature: float, slope: float) -> float:
         """A safe rate where the loss has this largest curvature and this largest slope."""
@@ -84,7 +90,7 @@ class Optimizer:
         lr = self.rate(self.steps)
         for i in fresh or ready:
             w, (t, state) = self.params[i], self._progress[i]
-            value, state = self.update(w._now(), w.grad, state, lr, t + 1)
+            value, state = self.updated(w._now(), w.grad, state, lr, t + 1)
             w._assign(value, is_step=not fresh)  # only an old gradient needs counting
             self._progress[i] = t + 1, tuple(np.array(part) for part in state)
             self._applied[i] = w.grad
@@ -102,6 +108,10 @@ class Optimizer:
                 f"parameters: {type(self).__name__}([w, b], lr=0.1)"
             )
         return self.params
+
+
+def _own(x: Any) -> Any:
+    return np.array(x) if isinstance(x, np.ndarray) else x
 
 
 def _parameters(params: Any, name: str) -> list[Tensor]:

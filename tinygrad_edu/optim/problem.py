@@ -23,7 +23,7 @@ class Point:
     @property
     def rounding(self) -> float:
         """A change in the loss that is too small to trust."""
-        return 8 * EPSILON * abs(self.loss)
+        return 8 * (EPSILON if self.w.itemsize == 8 else 2.0**-23) * abs(self.loss)
 
 
 class Problem(Protocol):

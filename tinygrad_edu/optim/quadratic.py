@@ -1,6 +1,6 @@
-"""The parabola that touches the loss at a point, along the eigenvectors of its Hessian."""
+"""The parabola that touches the loss at a point."""
 
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
@@ -17,60 +17,101 @@ def natural_scale(hessian: np.ndarray) -> np.ndarray:
 
 
 class Quadratic:
-    """Lengths are measured on `scale * w`. `basis`, if given, spans the part that `hessian` covers.
+    """Lengths are measured on `scale * w`.
 
     `step` leads to the bottom of the parabola, and `gain` is how much lower that is. Where the
-    loss curves downward there is no bottom, so the curvature's sign is ignored.
+    loss curves downward there is no bottom, so the curvature's sign is ignored. With a `basis`,
+    `hessian` is already scaled, and covers only the span of its rows.
     """
 
     def __init__(
-        self, point: Point, hessian: np.ndarray, scale: np.ndarray, l1: Any, basis: Any = None
+        self,
+        point: Point,
+        hessian: np.ndarray,
+        scale: np.ndarray,
+        l1: np.ndarray | None = None,
+        basis: np.ndarray | None = None,
     ) -> None:
-        self.point, self.l1 = point, l1
+        self.point, self.hessian, self.l1, self.basis = point, hessian, l1, basis
         self.has_scale = scale > 0
         self.scale = np.where(self.has_scale, scale, 1)
+        self.matrix, self.slope = hessian, point.slope / self.scale
         if basis is None:
-            self.curvatures, axes = np.linalg.eigh(hessian / self.scale / self.scale[:, None])
+            self.matrix = hessian / self.scale / self.scale[:, None]
+            # A parameter that the loss ignores should not make a bowl look like a trough.
+            self.matrix.flat[:: len(scale) + 1] += ~hessian.any(axis=1) & (point.grad == 0)
         else:
-            self.curvatures, axes = np.linalg.eigh(hessian)
-            axes = basis.T @ axes
-        self.directions = axes / self.scale[:, None]
-        self.slopes = point.slope @ self.directions
+            self.slope = basis @ self.slope
+        self.is_bowl = self.is_plain_bowl = _is_clearly_positive(self.matrix)
 
-        self.largest = float(np.abs(self.curvatures).max()) or 1.0
-        rounding = 10 * float(np.finfo(hessian.dtype).eps) * self.largest
-        self.flat = np.abs(self.curvatures) <= rounding
-        if l1 is None:
+        if l1 is not None:
+            bowl = self.matrix
+            if not self.is_bowl:  # a flat direction needs a long step, to where a weight is zero
+                bends = np.where(self.flat, 1e6 * self.rounding, np.abs(self.curvatures))
+                bowl = (self._eigen[1] * bends) @ self._eigen[1].T
+            self.hessian = bowl * self.scale * self.scale[:, None]
+            self.step = lasso_step(point.w, point.grad, self.hessian, l1)
+            self.gain = abs(self.gain_of(self.step))
+        elif self.is_bowl:
+            along = np.linalg.solve(self.matrix, -self.slope)
+            self.step, self.gain = self._unscaled(along), -float(along @ self.slope) / 2
+        else:
             # In a flat direction, a slope of pure rounding error must not become a long step.
             bends = np.where(self.flat, self.largest, np.abs(self.curvatures))
             self.step = self.directions @ (-self.slopes / bends)
             self.gain = float(self.slopes**2 @ (1 / bends)) / 2
-        else:
-            # Here a flat direction does need a long step, to where some weight reaches zero.
-            bends = np.where(self.flat, 1e6 * rounding, np.abs(self.curvatures))
-            stretched = axes * self.scale[:, None]
-            self.matrix = (stretched * bends) @ stretched.T
-            self.step = lasso_step(point.w, point.grad, self.matrix, l1)
-            self.gain = abs(self.gain_of(self.step))
+            self.is_bowl = self.curvatures[0] > self.rounding
 
-    def length(self, step: np.ndarray) -> float:
-        return float(np.linalg.norm(self.scale * step))
+    def _unscaled(self, along: np.ndarray) -> np.ndarray:
+        return ((along if self.basis is None else self.basis.T @ along).T / self.scale).T
+
+    # Only what is not plainly a bowl needs the eigenvectors, which cost ten times as much.
+
+    @cached_property
+    def _eigen(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.linalg.eigh(self.matrix)
+
+    @property
+    def curvatures(self) -> np.ndarray:
+        """Along each of `directions`, lowest first."""
+        return self._eigen[0]
+
+    @cached_property
+    def directions(self) -> np.ndarray:
+        return self._unscaled(self._eigen[1])
+
+    @cached_property
+    def slopes(self) -> np.ndarray:
+        return self.slope @ self._eigen[1]
+
+    @cached_property
+    def largest(self) -> float:
+        return float(np.abs(self.curvatures).max()) or 1.0
+
+    @property
+    def rounding(self) -> float:
+        return 10 * float(np.finfo(self.matrix.dtype).eps) * self.largest
+
+    @property
+    def flat(self) -> np.ndarray:
+        return np.abs(self.curvatures) <= self.rounding
 
     def gain_of(self, step: np.ndarray) -> float:
         """The fall in the loss that the parabola predicts for `step`."""
+        point, bend = self.point, self.hessian @ step / 2
         if self.l1 is None:
-            along = (step * self.scale**2) @ self.directions
-            return -float(along @ (self.slopes + self.curvatures * along / 2))
-        w = self.point.w
-        penalty = self.l1 @ (np.abs(w + step) - np.abs(w))
-        return -float(step @ (self.point.grad + self.matrix @ step / 2) + penalty)
+            return -float(step @ (point.slope + bend))
+        penalty = self.l1 @ (np.abs(point.w + step) - np.abs(point.w))
+        return -float(step @ (point.grad + bend) + penalty)
 
     def step_within(self, radius: float) -> np.ndarray:
         """The best step that is no longer than about `radius`."""
         # Levenberg's damping: more curvature makes the step shorter, and turns it downhill.
         bends = self.curvatures - 2 * min(self.curvatures[0], 0)
         bends = np.maximum(bends, EPSILON * self.largest)
-        slopes = np.where(self.flat & (self.slopes**2 < 1e-20 * self._size()), 0, self.slopes)
+        # Rounding leaves a slope of about this square in a direction that has none.
+        noise = 1e-20 * (self.slopes @ self.slopes) + (100 * EPSILON * self.largest) ** 2
+        slopes = np.where(self.flat & (self.slopes**2 < noise), 0, self.slopes)
         for _ in range(50):
             along = slopes / bends
             length = np.linalg.norm(along)
@@ -81,6 +122,12 @@ class Quadratic:
             along[0] = length  # balanced on a ridge, the slope alone would never lead off it
         return -self.directions @ along
 
-    def _size(self) -> float:
-        """The square of a slope that would count as large here."""
-        return float(self.slopes @ self.slopes) + abs(self.point.loss) * self.largest
+
+def _is_clearly_positive(matrix: np.ndarray) -> bool:
+    """Whether every eigenvalue is well above rounding, as a Cholesky factor shows cheaply."""
+    margin = float(np.finfo(matrix.dtype).eps) ** 0.5 * matrix.diagonal().max()
+    try:
+        np.linalg.cholesky(matrix - margin * np.eye(len(matrix)))
+    except np.linalg.LinAlgError:
+        return False
+    return True

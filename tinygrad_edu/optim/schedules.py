@@ -17,6 +17,9 @@ class Schedule:
 
     lr: float
 
+    def __call__(self, t: Any) -> Any:
+        raise NotImplementedError
+
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if name in ("every", "steps"):

@@ -1,8 +1,9 @@
 """What a run leaves behind: its Result and its History."""
 
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class History:
         return f"<History of {len(self)} entries>"
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """How a run ended.
 
@@ -56,15 +57,22 @@ class Result:
     steps: int
     status: str
     message: str
-    history: History = field(repr=False)
-    best_step: int = field(repr=False)
-    optimizer: str = field(repr=False)
-    backend: str = field(repr=False)
-    loss_at: Callable[[Any], float] | None = field(default=None, repr=False)
+    history: History
+    best_step: int
+    optimizer: str
+    backend: str
+    loss_at: Callable[[Any], float] | None = None
 
     @property
     def converged(self) -> bool:
         return self.status == "converged"
+
+    def __repr__(self) -> str:
+        with np.printoptions(precision=6, threshold=12, edgeitems=2, legacy="1.25"):
+            params = textwrap.shorten(repr(self.params), 300, placeholder=" ...")
+        lines = [f"message: {self.message}", f"loss: {self.loss:.6g}", f"params: {params}"]
+        lines = [textwrap.fill(x, 88, initial_indent="  ", subsequent_indent="    ") for x in lines]
+        return "\n".join([f"Result: {self.status} ({self.optimizer})", *lines])
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"loss_at": None}  # it holds the user's function and data
@@ -91,7 +99,13 @@ class Snapshot:
         return self._loss()
 
 
-Entry = tuple[int, int, float, float, float | None, np.ndarray]
+class Entry(NamedTuple):
+    step: int
+    epoch: int
+    loss: float
+    grad_norm: float
+    val_loss: float | None
+    w: np.ndarray
 
 
 class Log:
@@ -102,18 +116,19 @@ class Log:
         self.entries: list[Entry] = []
         self.count, self.stride = 0, 1
 
-    def add(self, steps: int, epoch: int, point: Point, val_loss: float | None) -> Entry:
-        self.latest = steps, epoch, point.loss, point.slope_norm, val_loss, point.w
+    def add(self, steps: int, epoch: int, point: Point, val_loss: float | None) -> None:
+        self.latest = Entry(steps, epoch, point.loss, point.slope_norm, val_loss, point.w)
+        if not steps or (val_loss is not None and val_loss < self.best.val_loss):
+            self.best: Any = self.latest
         if self.count % self.stride == 0:
             self.entries.append(self.latest)
             if len(self.entries) > self.room:
                 self.entries, self.stride = self.entries[::2], 2 * self.stride
         self.count += 1
-        return self.latest
 
     def history(self, chosen: Entry, present: Callable[[np.ndarray], list[Any]]) -> History:
         """The entries, with the `chosen` and the latest. `present` turns rows into params."""
-        by_step = {entry[0]: entry for entry in (*self.entries, chosen, self.latest)}
+        by_step = {entry.step: entry for entry in (*self.entries, chosen, self.latest)}
         *columns, val_loss, ws = zip(*[by_step[step] for step in sorted(by_step)])
         step, epoch, loss, grad_norm = map(np.array, columns)
         val_losses = np.array([] if val_loss[0] is None else val_loss)

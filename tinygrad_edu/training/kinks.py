@@ -1,7 +1,8 @@
 """Recognising a minimum at a kink, where the gradient is not small and curvature says nothing.
 
-At the bottom of |x|, the slopes on the two sides are -1 and 1, and a blend of them is zero. In
-general, a point is a minimum when some blend of the gradients around it is zero.
+At the bottom of |x|, the slopes on the two sides are -1 and 1, and their average is zero. In
+general, a point is a minimum when some weighted average of the gradients around it, which is called
+a subgradient, is zero.
 """
 
 import numpy as np
@@ -10,33 +11,30 @@ from ..optim.problem import Point
 from .objective import Objective
 
 
-def is_bottom_of_kink(
-    objective: Objective, point: Point, sizes: np.ndarray, radius: float, tolerance: float
-) -> bool:
-    """Whether gradients within `radius` blend to nothing. Both are relative to `sizes`."""
-    hessian = objective.hessian(point)
+def is_bottom_of_kink(objective: Objective, point: Point, sizes: np.ndarray, small: float) -> bool:
+    """Whether gradients within a `small` part of `sizes` average to a `small` part of their own."""
     gradients, shares = (point.slope * sizes)[None].astype(float), np.ones(1)
     steepest = np.linalg.norm(gradients)
-    for _ in range(10 * len(sizes) + 20):
-        blend = shares @ gradients
-        length = np.linalg.norm(blend)
-        if length <= tolerance * steepest < np.inf:
+    for _ in range(min(10 * len(sizes) + 20, 2_000)):
+        average = shares @ gradients
+        length = np.linalg.norm(average)
+        if length <= small * steepest < np.inf:
             return True
-        # The blend says which way is down. Look there: either it is, or we meet a new gradient.
-        w = point.w - radius * sizes * blend / length
-        trial = objective.at(w.astype(point.w.dtype))
-        bend = hessian @ (trial.w - point.w) * sizes
-        new = trial.slope * sizes - bend
-        if np.linalg.norm(new - point.slope * sizes) < np.linalg.norm(bend):
+        # The average says which way is down. Look there: either it is, or we meet a new gradient.
+        trial = objective.at((point.w - small * sizes * average / length).astype(point.w.dtype))
+        move = trial.w - point.w
+        bend = objective.hvp(point.w, move) if point.hessian is None else point.hessian @ move
+        new = (trial.slope - bend) * sizes
+        if np.linalg.norm(new - point.slope * sizes) < np.linalg.norm(bend * sizes):
             return False  # the gradient turned smoothly, where a kink would make it jump
-        if not (np.isfinite(trial.loss) and new @ blend < 0.99 * length**2):
+        if not (np.isfinite(trial.loss) and new @ average < 0.99 * length**2):
             return False
         steepest = max(steepest, np.linalg.norm(new))
-        gradients, shares = _shortest_blend(np.vstack([gradients, new]), np.append(shares, 0))
+        gradients, shares = _shortest_average(np.vstack([gradients, new]), np.append(shares, 0))
     return False
 
 
-def _shortest_blend(gradients: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _shortest_average(gradients: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Wolfe's method: improve `shares`, which sum to 1, dropping any that would turn negative."""
     while True:
         rest = np.linalg.lstsq((gradients[1:] - gradients[0]).T, -gradients[0])[0]

@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import ConvergenceWarning, warn
+from ..ops.arrays import as_numbers
+from ..options import signature
+from ..tables import check_same_order
+from ..tensor.tensor import Tensor
 from ..trees import flatten
-from .history import Result
+from .history import Result, Snapshot
 from .layout import Layout
-from .loop import Run
-from .objective import Objective, as_data
+from .loop import Run, warn_if_unfinished
+from .objective import Objective
 from .settings import Settings
 from .staging import Stager
 
@@ -30,7 +33,7 @@ def minimize(
     validation: Any = None,
     patience: int | None = None,
     seed: Any = 0,
-    callback: Callable[..., Any] | None = None,
+    callback: Callable[[Snapshot], object] | None = None,
     progress: bool | str = "auto",
     backend: str = "auto",
 ) -> Result:
@@ -62,10 +65,10 @@ def minimize(
         optimizer, batch_size, epochs, max_steps, gtol, patience, seed, callback, progress, backend
     )
     layout = Layout(params, keep_float32=settings.is_first_order)
-    stager = Stager(settings.backend, loss)
-    arrays = as_data(data, "data")
+    stager = Stager(settings.backend, (loss, settings.optimizer))
+    arrays = _as_data(data, "data")
     _check_arguments(loss, len(arrays))
-    objective = Objective(loss, layout, arrays, stager, layout.penalties(l1), pull_of(settings))
+    objective = Objective(loss, layout, arrays, stager, layout.penalties(l1), settings.pull)
 
     validate = None
     if validation is not None:
@@ -74,7 +77,7 @@ def minimize(
                 "validation is data, laid out like `data`: hold out some rows with "
                 "tg.preprocessing.train_test_split"
             )
-        held_out = as_data(validation, "validation")
+        held_out = _as_data(validation, "validation")
         if [x.shape[1:] for x in held_out] != [x.shape[1:] for x in arrays]:
             raise ValueError(
                 f"validation has shapes {[x.shape for x in held_out]} but data has "
@@ -82,11 +85,12 @@ def minimize(
             )
         validate = Objective(loss, layout, held_out, stager).value
 
-    result = Run(objective, settings, validate).result()
-    if objective.size <= 2:
-        result.loss_at = lambda params: objective.penalised_value(
-            np.concatenate(flatten(params)[0], axis=None, dtype=layout.start.dtype)
-        )
+    @np.errstate(all="ignore")
+    def loss_at(params: Any) -> float:
+        return objective.value(np.concatenate(flatten(params)[0], None, dtype=layout.start.dtype))
+
+    run = Run(objective, settings, validate, present=lambda ws: [*map(layout.params, ws)])
+    result = run.result(loss_at if objective.size <= 2 else None)
     warn_if_unfinished(result, settings)
     return result
 
@@ -94,7 +98,7 @@ def minimize(
 def _check_arguments(loss: Callable[..., Any], arrays: int) -> None:
     if inspect.isfunction(loss):
         try:
-            inspect.signature(loss, follow_wrapped=False).bind(*range(1 + arrays))
+            signature(loss, follow_wrapped=False).bind(*range(1 + arrays))
         except TypeError as error:
             raise TypeError(
                 f"the loss is called with all the parameters as one argument, and then the "
@@ -102,12 +106,18 @@ def _check_arguments(loss: Callable[..., Any], arrays: int) -> None:
             ) from None
 
 
-def pull_of(settings: Settings) -> float:
-    """The weight decay that the optimizer adds to the gradient."""
-    return settings.optimizer.decayed(1.0, 0.0) if settings.is_first_order else 0.0
-
-
-def warn_if_unfinished(result: Result, settings: Settings) -> None:
-    ran_out = result.status == "max_steps" and not settings.has_budget
-    if ran_out or result.status in ("diverged", "stalled"):
-        warn(result.message, ConvergenceWarning)
+def _as_data(data: Any, name: str) -> list[np.ndarray]:
+    """A tuple of arrays, or one alone, as arrays of numbers. Memory maps are not read."""
+    is_group = isinstance(data, tuple) or (
+        isinstance(data, list) and all(hasattr(x, "shape") and x.shape for x in data)
+    )
+    parts, arrays = {f"{name}[{i}]": x for i, x in enumerate(data if is_group else [data])}, []
+    check_same_order(**parts)
+    for place, x in parts.items():
+        try:
+            arrays.append(np.asarray(x.numpy() if isinstance(x, Tensor) else as_numbers(x)))
+        except TypeError as error:
+            raise TypeError(f"{place}: {error}") from None
+    if any(x.ndim and not len(x) for x in arrays):
+        raise ValueError(f"{name} has no rows: pass at least one")
+    return arrays

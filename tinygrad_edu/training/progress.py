@@ -24,11 +24,13 @@ class ProgressBar:
             self.bar.update(steps - self.bar.n)
         elif time.monotonic() >= self.due:
             self.due = math.inf
-            is_watched = "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())
+            in_notebook = "ipykernel" in sys.modules  # which shows stderr in red, like an error
+            is_watched = in_notebook or (sys.stderr and sys.stderr.isatty())
             if not self.is_optional or (is_watched and importlib.util.find_spec("tqdm")):
-                tqdm = require("tqdm", "plot").tqdm
-                self.bar = tqdm(total=self.total, initial=steps, unit="step")
+                tqdm, file = require("tqdm", "plot").tqdm, sys.stdout if in_notebook else sys.stderr
+                self.bar = tqdm(total=self.total, initial=steps, unit="step", file=file)
 
     def close(self) -> None:
         if self.bar is not None:
+            self.bar.total = self.total and self.bar.n  # a run that ends early has not broken off
             self.bar.close()

@@ -13,7 +13,7 @@ from ..optim import SGD, Optimizer
 from ..optim.newton import is_textbook_newton
 from ..optim.problem import SecondOrder
 from ..options import check_count, check_number
-from .purity import is_pure
+from .purity import Reach
 
 
 @dataclass
@@ -49,8 +49,9 @@ class Settings:
         if self.callback is not None:  # it may change what the loss closes over
             self.backend = "eager"
         self._check_optimizer()
-        if self.is_first_order and not is_pure(self.optimizer.update, self.optimizer.lr):
-            self.backend = "eager"
+        if callable(rate := getattr(self.optimizer, "lr", None)):  # and so may a schedule
+            if not (reach := Reach(rate)).is_safe or reach.copies:
+                self.backend = "eager"
 
     def _check_optimizer(self) -> None:
         if self.optimizer is None and self.batch_size is not None:
@@ -79,10 +80,23 @@ class Settings:
     def has_budget(self) -> bool:
         return self.epochs is not None or self.max_steps is not None
 
-    def check_l1(self) -> None:
+    @property
+    def pull(self) -> float:
+        """The weight decay that the optimizer adds to the gradient."""
+        return self.optimizer.decayed(1.0, 0.0) if self.is_first_order else 0.0
+
+    def name_of_budget(self, steps_per_epoch: int) -> str:
+        """The option that limits the run."""
+        if self.max_steps is not None and self.max_steps == self.budget(steps_per_epoch):
+            return "max_steps"
+        return "epochs" if steps_per_epoch > 1 or self.epochs is not None else "max_steps"
+
+    def check_for(self, has_l1: bool, has_validation: bool) -> None:
+        if self.patience is not None and not has_validation:
+            raise ValueError("patience watches the validation loss: pass validation=(X, y) too")
         optimizer = self.optimizer
-        is_plain = type(optimizer) is SGD and not optimizer.momentum
-        if (self.is_first_order and not is_plain) or is_textbook_newton(optimizer):
+        is_plain = getattr(type(optimizer), "update", None) is SGD.update and not optimizer.momentum
+        if has_l1 and ((self.is_first_order and not is_plain) or is_textbook_newton(optimizer)):
             raise ValueError(
                 f"{optimizer!r} would reach the wrong optimum with l1: leave out optimizer, or use "
                 "LBFGS(), Newton() or SGD() without momentum"

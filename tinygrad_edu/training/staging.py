@@ -13,16 +13,19 @@ import numpy as np
 from ..compiler.backends import flat_function, has_numba
 from ..compiler.graph import Graph, trace
 from ..compiler.rewrites import REWRITES
-from .purity import is_pure
+from .purity import Reach
 
 # The unit of work is one eager call on tiny data. So many numbers of data cost as much again.
 NUMBERS_PER_UNIT = 20_000
 NUMPY_PAYS = 64  # tracing takes a few milliseconds
 NUMBA_PAYS = 200_000  # importing Numba and compiling take a second or two
 
+Flat = Callable[..., Sequence[Any]]  # from arrays to arrays
+Compiled = tuple[Flat, str]  # and the name of the back end that runs it
+
 
 @functools.lru_cache(maxsize=64)
-def shelf(key: Hashable) -> list[Any]:
+def shelf(key: Hashable) -> list[Compiled]:
     """Room for one compiled function, so that a search over many fits compiles only once."""
     return []
 
@@ -30,16 +33,13 @@ def shelf(key: Hashable) -> list[Any]:
 class Stager:
     """Decides how the functions of one loss run. `used` names the best back end so far.
 
-    `identity` is for our own losses, which depend on their arguments alone: two with the same
-    identity have the same graph. A user's loss has None, and is checked before it is compiled.
+    `identity` is for losses that we know: two with the same identity have the same graph. Any
+    other has None, and `code` is checked before it is compiled.
     """
 
-    def __init__(self, backend: str, loss: Callable[..., Any], identity: Hashable = None) -> None:
-        self.backend = backend
-        self.loss = loss
-        self.identity = identity
-        self.is_checked = False  # whether two traces have agreed
-        # Batches have the same shape from fit to fit, so what is compiled for them is used again.
+    def __init__(self, backend: str, code: object, identity: Hashable = None) -> None:
+        self.backend, self.code, self.identity = backend, code, identity
+        # What is compiled for a loss that we know is used again, so it pays at once.
         self.head_start = 0 if identity is None else NUMPY_PAYS
         self.used = "eager"
 
@@ -53,11 +53,11 @@ class Stager:
 
     def compiled(
         self,
-        function: Callable[..., Any],
+        function: Flat,
         examples: Sequence[Any],
-        build: Callable[[Graph], Any],
+        build: Callable[[Graph], Compiled],
         purpose: Hashable,
-    ) -> Any:
+    ) -> Compiled | None:
         """`build` of the graph of `function`, or None. No two different ones share a `purpose`."""
         place = []
         if self.identity is not None and purpose is not None:
@@ -67,30 +67,27 @@ class Stager:
             place.append(build(graph))
         return place[0] if place else None
 
-    def _record(self, function: Callable[..., Any], examples: Sequence[Any]) -> Graph | None:
+    def _record(self, function: Flat, examples: Sequence[Any]) -> Graph | None:
         """The graph of `function`, or None if replaying it could give a wrong answer."""
-        is_ours = self.identity is not None
-        if is_ours or is_pure(self.loss):
+        reach, graph = Reach(self.code), None
+        if reach.is_safe:
             # If a fault is not the trace's own, the eager call will raise it.
             with contextlib.suppress(Exception):
                 graph = trace(function, examples, REWRITES)
-                if is_ours or self.is_checked or graph.matches(trace(function, examples, REWRITES)):
-                    self.is_checked = True
-                    return graph
-        self.backend = "eager"
-        return None
+        if reach.undo_changes() or graph is None:
+            self.backend, graph = "eager", None
+        return graph
 
 
 class Staged:
     """A function from arrays to a tuple of arrays, always called with the same shapes."""
 
-    def __init__(self, function: Callable[..., Any], stager: Stager, numbers: int) -> None:
+    def __init__(self, function: Flat, stager: Stager, numbers: int, work: float = 0) -> None:
         self.function = self.run = function
-        self.stager = stager
-        self.backend = "eager"
-        self.work, self.cost = 0.0, 1 + numbers / NUMBERS_PER_UNIT
+        self.stager, self.backend = stager, "eager"
+        self.work, self.cost = work, 1 + numbers / NUMBERS_PER_UNIT
 
-    def __call__(self, *arguments: Any) -> Any:
+    def __call__(self, *arguments: Any) -> Sequence[Any]:
         self.work += self.cost
         wanted = self.stager.choose(self.work)
         if wanted != self.backend:
