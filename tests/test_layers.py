@@ -1,6 +1,7 @@
 """Imports point down the layers, never up, and only NumPy is needed to start."""
 
 import ast
+import graphlib
 import importlib.util
 import subprocess
 import sys
@@ -77,6 +78,33 @@ def test_imports_point_down(file):
 )
 def test_a_forbidden_import_is_noticed(file, source):
     assert len(forbidden_imports(file, source)) == 1
+
+
+def imported_files(file, source):
+    """The files that `source` imports by name. `from . import a` needs a.py, not __init__.py."""
+    for name in imported_names(file, source):
+        top, *parts = name.split(".")
+        while top == "tinygrad_edu" and parts:
+            path = "/".join(parts)
+            if found := {f"{path}.py", f"{path}/__init__.py"}.intersection(FILES):
+                yield from found
+                break
+            parts.pop()
+
+
+def import_order(sources):
+    needs = {file: set(imported_files(file, source)) for file, source in sources.items()}
+    return list(graphlib.TopologicalSorter(needs).static_order())
+
+
+def test_a_circle_is_noticed_even_through_a_third_file_and_inside_a_function():
+    circle = {
+        "tensor/node.py": "def f():\n    from .tensor import Tensor",
+        "tensor/tensor.py": "from . import guards",
+        "tensor/guards.py": "from .node import Node",
+    }
+    with pytest.raises(graphlib.CycleError):
+        import_order(circle)
 
 
 def test_importing_the_package_imports_no_other_library_than_numpy():

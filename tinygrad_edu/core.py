@@ -23,6 +23,7 @@ Axis: TypeAlias = int | tuple[int, ...] | None  # None means every axis
 Rule: TypeAlias = Callable[..., Array]
 
 clock = itertools.count()
+creation_time = operator.attrgetter("time")
 
 
 class Op:
@@ -40,6 +41,8 @@ class Op:
 class Tensor:
     """An array that remembers the step that made it."""
 
+    __slots__ = ("data", "requires_grad", "grad", "op", "values", "parents", "time")
+
     def __init__(self, data: Array, requires_grad: bool = False) -> None:
         self.data = data if hasattr(data, "shape") else np.array(data, float)
         self.requires_grad = requires_grad
@@ -51,7 +54,7 @@ class Tensor:
 
     @classmethod
     def apply(cls, op: Op, inputs: Sequence[Self | Array]) -> Self:
-        """The forward pass: run `op` on the bare values, and record the step."""
+        """Take the bare values out of the inputs, and note which of them need a gradient."""
         values: list[Array] = []
         parents = {}
         for x in inputs:
@@ -60,6 +63,11 @@ class Tensor:
                     parents[len(values)] = x
                 x = x.data
             values.append(x)
+        return cls.record(op, values, parents)
+
+    @classmethod
+    def record(cls, op: Op, values: Sequence[Array], parents: dict[int, Self]) -> Self:
+        """The forward pass: run `op`, and have its result remember the step."""
         result = cls(op.forward(*values))
         if parents:
             result.requires_grad = True
@@ -108,7 +116,7 @@ def ancestors(root: Tensor) -> list[Any]:
             if parent not in seen:
                 seen.add(parent)
                 found.append(parent)
-    found.sort(key=operator.attrgetter("time"), reverse=True)
+    found.sort(key=creation_time, reverse=True)
     return found
 
 

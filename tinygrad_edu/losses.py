@@ -12,13 +12,16 @@ from typing import Any
 import numpy as np
 
 from . import ops
+from .core import Array
 from .errors import ShapeError
 from .ops.arrays import arraylike, as_floats
 from .ops.indexing import pick_op
 from .ops.log_domain import mirror_op
 from .ops.reductions import mean_square
+from .tensor.guards import shared_labels
 from .tensor.mode import current_mode
 from .tensor.operators import Operators, Symbol
+from .tensor.spellings import PROBABILITIES
 from .tensor.tensor import Tensor
 from .trees import flatten
 
@@ -85,10 +88,13 @@ def binary_cross_entropy(
     >>> print(round(tg.losses.binary_cross_entropy([0.0], [1]), 4))
     0.6931
     """
+    _check_logits(logits)
     logits, labels = _same_shape(logits, labels)
+    # The loss is softplus(z) - y*z. Written so, its terms would cancel where y is 1 and z is large.
+    # Mirroring those z, by softplus(z) = softplus(-z) + z, leaves nothing to cancel.
+    if (signs := _signs(labels)) is not None:
+        return average(ops.softplus(signs * logits), weights, reduce)
     _check(_between, labels, 0, 1, "labels", "for labels -1 and 1, pass labels > 0")
-    # This is softplus(z) - y*z. Written so, its two terms would cancel where y is 1 and z is large.
-    # Mirroring each positive z, by softplus(z) = softplus(-z) + z, leaves nothing to cancel.
     mirrored = mirror_op(logits)
     rows = ops.softplus((1 - 2 * mirrored) * logits) + (mirrored - labels) * logits
     return average(rows, weights, reduce)
@@ -102,6 +108,7 @@ def cross_entropy(logits: Any, labels: Any, weights: Any = None, *, reduce: bool
     >>> print(round(tg.losses.cross_entropy([[2.0, 1.0, 0.0]], [1]), 4))
     1.4076
     """
+    _check_logits(logits)
     return -average(_of_true_class(ops.log_softmax(logits), labels), weights, reduce)
 
 
@@ -113,6 +120,7 @@ def log_loss(probabilities: Any, labels: Any, weights: Any = None, *, reduce: bo
     >>> print(round(tg.losses.log_loss([0.9, 0.2], [1, 0]), 4))
     0.1643
     """
+    _check_order(probabilities, labels)
     p, labels = as_floats(probabilities), arraylike(labels)
     _check(_between, p, 0, 1, "probabilities", "for raw scores use cross_entropy")
     with np.errstate(divide="ignore"):  # a probability of 0 is harmless for a class that is absent
@@ -150,6 +158,7 @@ def average(rows: Any, weights: Any = None, reduce: bool = True) -> Any:
         raise ValueError("there are no rows to average: pass at least one")
     if weights is None:
         return ops.mean(rows)
+    _check_order(rows, weights)
     weights = _in_precision_of(rows, weights)
     if weights.shape != rows.shape[:1]:
         raise ShapeError(f"pass one weight for each row, {rows.shape[:1]}, not {weights.shape}")
@@ -178,6 +187,7 @@ def _same_shape(prediction: Any, target: Any) -> tuple[Any, Any]:
         a, b = prediction._node.data, target._node.data
         if a.shape == b.shape and a.dtype.char == "d":
             return prediction, target
+    _check_order(prediction, target)
     prediction = as_floats(prediction)  # small or unsigned integers would wrap around
     target = _in_precision_of(prediction, target)
     if prediction.shape != target.shape and prediction.ndim and target.ndim:
@@ -201,6 +211,7 @@ def _times(share: Any, logarithm: Any) -> Any:
 
 def _of_true_class(table: Any, labels: Any, log: Any = None) -> Any:
     """The log-probability of each row's own class. Give a `log` if the table needs one."""
+    _check_order(table, labels)
     labels = arraylike(labels)
     if table.ndim and labels.shape == table.shape and table.shape[-1] > 1:
         _check(_between, labels, 0, 1, "one-hot labels", "or pass one class number for each row")
@@ -227,6 +238,27 @@ def _of_true_class(table: Any, labels: Any, log: Any = None) -> Any:
         return pick_op(table, whole)
     # `where` drops the other classes, so that an infinite slope behind one of them does no harm.
     return log(pick_op(ops.where(whole[:, None] == np.arange(classes)[None], table, 1), whole))
+
+
+def _signs(labels: Array) -> Array:
+    """1 for each label 0 and -1 for each label 1. None unless those are known to be all."""
+    values = labels._now() if type(labels) is Tensor and not labels.requires_grad else labels
+    if current_mode().tracer is not None or not isinstance(values, np.ndarray):
+        return None
+    return None if np.count_nonzero(values * (values - 1.0)) else 1.0 - 2.0 * values
+
+
+def _check_logits(logits: Array) -> None:
+    if type(logits) is Tensor and (maker := PROBABILITIES(logits._current())):
+        raise ValueError(
+            f"these are probabilities, from a {maker}, but this loss applies its own. Pass the "
+            "scores from before it, or use tg.losses.log_loss"
+        )
+
+
+def _check_order(a: Array, b: Array) -> None:
+    if hasattr(b, "iloc") or hasattr(a, "iloc"):
+        shared_labels((a, b))
 
 
 def _check(check: Callable[..., None], x: Any, *settings: Any) -> None:

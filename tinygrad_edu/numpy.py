@@ -22,7 +22,7 @@ from typing import Any
 import numpy
 
 from .core import Array
-from .ops.arrays import arraylike, holds_operands, with_dot
+from .ops.arrays import Operand, arraylike, holds_operands, with_dot
 from .ops.functions.rearranging import rearranged
 from .tensor import dispatch
 from .tensor.mode import current_mode
@@ -33,7 +33,7 @@ __wrapped__ = numpy
 
 MAKERS = {numpy.zeros, numpy.ones, numpy.empty, numpy.zeros_like, numpy.ones_like, numpy.empty_like}
 FILLERS: dict[Any, Any] = {numpy.full: numpy.empty, numpy.full_like: numpy.empty_like}
-CONVERTERS = {numpy.array, numpy.asarray, numpy.asanyarray, numpy.ascontiguousarray}
+CONVERTERS = {numpy.array, numpy.asarray, numpy.asanyarray}
 
 
 class Function:
@@ -46,14 +46,19 @@ class Function:
     def __call__(self, *args: Any, **options: Any) -> Any:
         function = self._function
         if function in MAKERS or function in FILLERS:
+            if holds_operands(args[:1]) and function.__name__.endswith("_like"):
+                args = arraylike(args[0]), *args[1:]
             return _writable(function, *args, **options)
         if not holds_operands([*args, *options.values()]):
             return with_dot(function(*args, **options))
+        if function is numpy.isscalar:
+            return isinstance(args[0], Operand) and not numpy.ndim(args[0])  # type: ignore[arg-type]
         if function in CONVERTERS:
             return _converted(function, *args, **options)
         if isinstance(function, numpy.ufunc) and len(args) == function.nin and not options:
             return dispatch.call_ufunc(function, "__call__", args, options)
-        if function in dispatch.FUNCTIONS and not isinstance(function, numpy.ufunc):
+        is_known = function in dispatch.FUNCTIONS or function in dispatch.QUESTIONS
+        if is_known and not isinstance(function, numpy.ufunc):
             return with_dot(dispatch.call_function(function, args, options))
         return with_dot(function(*args, **options))
 

@@ -72,5 +72,5 @@ def test_the_library_records_and_walks_through_it(run):
         run(lambda w: np.exp(w * 2))
     finally:
         sys.setprofile(None)
-    ours = core.Tensor.apply, core.ancestors, core.walk, core.chain_rule, core.exp.rules[0]
+    ours = core.Tensor.record, core.ancestors, core.walk, core.chain_rule, core.exp.rules[0]
     assert {function.__code__ for function in ours} <= called

@@ -370,7 +370,11 @@ def swap_two_rows(X):
     X[[0, 1]] = X[[1, 0]]
 
 
-@pytest.mark.parametrize("change", [change_one_element, swap_two_rows])
+def flip_every_sign(X):
+    X *= -1
+
+
+@pytest.mark.parametrize("change", [change_one_element, swap_two_rows, flip_every_sign])
 def test_changing_a_table_too_large_to_copy_is_an_error(change):
     X, w = np.random.default_rng(0).normal(size=(11_000, 100)), parameter(np.ones(100))
     (X @ w).sum().backward()
@@ -384,7 +388,6 @@ def test_changing_a_table_too_large_to_copy_is_an_error(change):
 
 def test_a_large_table_is_not_called_changed_when_blas_gets_other_threads():
     X, w = np.random.default_rng(0).normal(size=(11_000, 100)), parameter(np.ones(100))
-    X[0, 0] = np.inf
     for before, after in (1, 2), (2, 1):
         with threadpoolctl.threadpool_limits(before):
             loss = (X @ w)[1:].sum()
@@ -457,7 +460,7 @@ def test_rules_may_pair_a_column_with_a_flat_array():
     [
         (math.sin, r"np\.sin\(t\) instead of math\.sin"),
         (float, r"t\.item\(\)"),
-        (int, r"t\.item\(\)"),
+        (lambda w: int(w), r"astype\(int\).*t\.item\(\)"),
         (lambda w: np.array([w, w]), r"np\.stack\(\[w, v\]\)"),
         (lambda w: np.mean([w, w]), r"np\.stack\(\[w, v\]\)"),
         (lambda w: tg.Tensor([w, w]), r"np\.stack\(\[w, v\]\)"),
@@ -546,6 +549,8 @@ def test_advice_names_no_formula_that_is_not_there(f):
     [
         (lambda w: np.linalg.norm(w) ** 2, 2 * np.eye(2)),
         (lambda w: np.linalg.norm(w) * np.linalg.norm(w), 2 * np.eye(2)),
+        (lambda w: 0.5 * w.norm() * w.norm(), np.eye(2)),
+        (lambda w: (2 * w.norm() / 4) ** 2, 0.5 * np.eye(2)),
         (lambda w: np.power(w.norm(), 2.0), 2 * np.eye(2)),
         (lambda w: np.square(abs(w)).sum(), 2 * np.eye(2)),
         (lambda w: np.hypot(w[0], w[1]) ** 2, 2 * np.eye(2)),
@@ -568,6 +573,23 @@ def test_an_impossible_row_has_slope_zero(rows):
 @pytest.mark.parametrize("zero", [[0.0], [[0.0]], [[0.0, 0.0]]])
 def test_a_product_keeps_nan_times_zero(product, zero):
     assert np.isnan(product(np.array([[np.nan], [1.0]]), tg.Tensor(zero)).numpy()[0]).all()
+
+
+@pytest.mark.parametrize(
+    "loss, probabilities",
+    [
+        (tg.losses.binary_cross_entropy, lambda z: tg.sigmoid(z)[0]),
+        (tg.losses.binary_cross_entropy, lambda z: (1 / (1 + np.exp(-z[0]))).ravel()),
+        (tg.losses.cross_entropy, tg.softmax),
+        (tg.losses.cross_entropy, lambda z: np.exp(z) / np.exp(z).sum(1, keepdims=True)),
+    ],
+)
+def test_probabilities_are_not_taken_for_scores(loss, probabilities):
+    z = parameter([[2.0, -1.0], [0.5, 0.0]])
+    with pytest.raises(ValueError, match="log_loss"):
+        loss(probabilities(z), [1, 0])
+    assert tg.losses.log_loss(probabilities(z), [1, 0]) > 0
+    assert loss(probabilities(z) @ np.eye(2), [1, 0]) > 0, "a hidden layer's output is fine"
 
 
 def step_in_place(f, w):

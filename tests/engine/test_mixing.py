@@ -143,6 +143,9 @@ FRAME = pd.DataFrame({"a": SERIES, "b": SERIES**2})
         lambda w, y: np.dot(FRAME, w) * y,
         lambda w, y: (w * FRAME).sum(1) > y,
         lambda w, y: (w[0] * y) @ FRAME,
+        lambda w, y: tg.losses.mse(w[0] * SERIES, y),
+        lambda w, y: tg.losses.mae(w[0] * SERIES, SERIES, weights=y),
+        lambda w, y: tg.losses.cross_entropy(w * FRAME, y > 1),
     ],
 )
 def test_rows_in_two_orders_are_never_paired_by_position(f, w):
@@ -150,6 +153,14 @@ def test_rows_in_two_orders_are_never_paired_by_position(f, w):
     with pytest.raises(ValueError, match=r"different order.*y\.loc\[X\.index\]"):
         f(w, shuffled)
     assert_array_equal(f(w, shuffled.loc[FRAME.index]).numpy(), f(w, SERIES.to_numpy()).numpy())
+
+
+@pytest.mark.parametrize(
+    "f", [lambda w: w * FRAME - FRAME[["b", "a"]], lambda w: w[0] * SERIES[:2] - SERIES[1:]]
+)
+def test_nor_are_columns_or_rows_that_partly_overlap(f, w):
+    with pytest.raises(ValueError, match="different order"):
+        f(w)
 
 
 @pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")

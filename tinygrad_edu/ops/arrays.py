@@ -38,6 +38,10 @@ class DotArray(np.ndarray):
     def dot(self, b: Array, out: Array = None) -> Array:
         return np.dot(self, b, out=out)
 
+    def __setitem__(self, key: Any, value: Array) -> None:
+        # NumPy would hide a Tensor's refusal behind a message of its own.
+        super().__setitem__(key, np.asarray(value) if isinstance(value, Operand) else value)
+
     def __array_function__(self, *call: Any) -> Array:
         return with_dot(super().__array_function__(*call))
 
@@ -63,7 +67,7 @@ def select(x: Array, step: Step, is_view: bool | None = True) -> Array:
 
 def holds_operands(data: Any) -> bool:
     """Whether `data` is a Tensor, or has one somewhere in its lists."""
-    if not isinstance(data, list | tuple):
+    if not isinstance(data, (list, tuple)):
         return isinstance(data, Operand)
     return not PLAIN.issuperset(map(type, data)) and any(map(holds_operands, data))
 
@@ -93,6 +97,8 @@ def as_numbers(data: Any, copy: bool = False) -> Array:
         return data._numbers()
     if isinstance(data, np.ndarray) and hasattr(data, "mask"):
         raise TypeError("a masked array would lose its mask here: pass array.filled(value)")
+    if hasattr(data, "toarray"):
+        raise TypeError("a sparse matrix cannot be used here: pass X.toarray()")
     array = np.array(data) if copy else np.asarray(data)
     kind = array.dtype.kind
     if kind == "O" and hasattr(data, "to_numpy"):  # a frame with nullable or mixed columns

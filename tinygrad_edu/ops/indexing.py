@@ -7,7 +7,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from .. import core
 from ..core import Array
-from .arrays import Operand, arraylike, select
+from .arrays import Operand, arraylike, as_numbers, select
 from .kinds import Op, Rearranging
 from .names import public
 
@@ -69,7 +69,10 @@ place_op: Op = Op("place", _place, "{0} * one_hot({1})",
 def getitem(x: Array, key: Any) -> Array:
     """`x[key]`. As in NumPy, slices give a view and arrays of indices give a copy."""
     places, arrays = split_key(key)
-    return select(x, lambda whole: index_op(whole, places, *arrays), is_view=not arrays)
+    is_view = not arrays or all(
+        not a.ndim and isinstance(a, Operand) for a in arrays
+    )  # traced ints
+    return select(x, lambda whole: index_op(whole, places, *arrays), is_view)
 
 
 def split_key(key: Any) -> tuple[tuple[Any, ...], list[Array]]:
@@ -85,8 +88,9 @@ def split_key(key: Any) -> tuple[tuple[Any, ...], list[Array]]:
         elif isinstance(part, np.integer):
             places.append(int(part))
         else:
-            places.append(ARRAY)
-            arrays.append(_index_array(part))
+            part = _index_array(part)
+            places.append(part if type(part) is int else ARRAY)
+            arrays += [] if type(part) is int else [part]
     return tuple(places), arrays
 
 
@@ -99,6 +103,9 @@ def _index_array(part: Any) -> Array:
         raise IndexError(
             f"an index must hold integers or booleans, not {part.dtype}: convert with .astype(int)"
         )
+    if isinstance(part, Operand) and not part.ndim and part.dtype.kind != "b":  # type: ignore[attr-defined]
+        number = as_numbers(part)
+        return part if isinstance(number, Operand) else int(number)
     return part
 
 

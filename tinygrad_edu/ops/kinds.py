@@ -45,7 +45,6 @@ class Op(core.Op):
         self.on_stack = on_stack
         self.keeps_axes = keeps_axes or self.keeps_axes
         self.source = source
-        self.has_every_rule = None not in rules
 
     @classmethod
     def from_core(cls, op: core.Op, form: str, **traits: Any) -> Self:

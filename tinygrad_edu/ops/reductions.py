@@ -30,11 +30,15 @@ def count(x: Array, axis: Axis) -> int:
     return int(x.size) if axis is None else math.prod([x.shape[a] for a in axis])
 
 
+def _spread(g: Array, out: Array, x: Array, axis: Axis, keepdims: bool) -> Array:
+    """The core's rule for a sum. Every loss comes here, and np.broadcast_to is slow to call."""
+    if isinstance(g, np.generic):
+        return np.ndarray(x.shape, g.dtype, g, 0, (0,) * x.ndim)
+    return core.total.rules[0](with_axes(g, x.shape, axis), out, x, axis, True)
+
+
 def _mean_rule(g: Array, out: Array, x: Array, axis: Axis, keepdims: bool) -> Array:
-    share = g / count(x, axis)
-    if isinstance(share, np.generic):  # every loss comes here, and np.broadcast_to is slow
-        return np.ndarray(x.shape, share.dtype, share, 0, (0,) * x.ndim)
-    return sum_op.rules[0](share, out, x, axis, keepdims)
+    return _spread(g / count(x, axis), out, x, axis, keepdims)
 
 
 def _share_among_winners(g: Array, lost: Array, axis: Axis) -> Array:
@@ -70,7 +74,7 @@ def _mean_square(x: Array) -> Array:
 
 
 # fmt: off
-sum_op = Reduction.from_core(core.total, "sum({0})", linear=True)
+sum_op = Reduction("sum", core.total.forward, "sum({0})", _spread, linear=True)
 mean_op = Reduction("mean", _mean, "mean({0})", _mean_rule, linear=True)
 # The commonest cost. As one op it needs no array of squares.
 mean_square = Op("mean_square", _mean_square, "mean({0} ** 2)",

@@ -157,13 +157,15 @@ def broadcast_to(x: Array, shape: Any) -> Array:
 
 
 @public
-def astype(x: Array, dtype: Any) -> Array:
+def astype(x: Array, dtype: Any, *, copy: bool = True) -> Array:
     """`np.astype`. Only conversion to floats carries a gradient.
 
     >>> tg.astype(tg.Tensor([1.5]), np.float32)
     Tensor([1.5], dtype=float32)
     """
     dtype = as_numbers(np.empty(0, dtype)).dtype
+    if not copy and arraylike(x).dtype == dtype:
+        return arraylike(x)
     return (astype_op if dtype.kind == "f" else truncate_op)(arraylike(x), dtype)
 
 

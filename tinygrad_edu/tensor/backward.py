@@ -2,21 +2,23 @@
 
 from typing import Any
 
-from .. import core, ops
+from .. import core
 from ..core import Array
 from ..ops.arrays import is_finite
 from . import careful, guards, loops, parameters
 from .node import Node
-from .sparse import Gradients, Scattered, walk
+from .sparse import Gradients, walk
 
 
 def backward(root: Node, gradient: Any) -> None:
     """Differentiate `root`, and leave the results in the `.grad` of the Tensors behind it."""
     seed = guards.first_gradient(root, gradient)
     nodes = core.ancestors(root)
-    leaves = [node for node in nodes if node.parameter is not None]
-    for leaf in leaves:
-        leaf.parameter.take_in_data()  # first, since an update decides what is added to
+    leaves = []
+    for node in nodes:
+        if node.parameter is not None:
+            leaves.append(node)
+            node.parameter.take_in_data()  # first, since an update decides what is added to
     gradients = differentiate(nodes, seed, leaves)
     parameters.deposit(root, leaves, gradients)
     for node, found in gradients.items():
@@ -31,7 +33,7 @@ def differentiate(
 
     `used` marks the elements of the first node that are being differentiated, if not all are.
     """
-    gradients = walk(nodes, seed, quick_link)
+    gradients = walk(nodes, seed)
     for target in targets:
         if not is_finite(gradients[target]):
             careful_link = careful.Link()
@@ -40,14 +42,3 @@ def differentiate(
             careful_link.report(targets, gradients)
             break
     return gradients
-
-
-def quick_link(node: Node, position: int, g: Array) -> Array:
-    """The core's link of the chain rule, on values that are known not to have changed."""
-    if node.checksums:
-        guards.verify(node)
-    if type(g) is Scattered:
-        g = g.total()
-    if node.op is ops.index_op:
-        return Scattered(node.values[0].shape, g, node.values[1:])
-    return core.chain_rule(node, position, g)

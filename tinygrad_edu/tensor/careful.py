@@ -12,7 +12,7 @@ import numpy as np
 from .. import core, ops
 from ..core import Array
 from ..ops.arrays import is_finite
-from . import diagnosis, guards
+from . import diagnosis
 from .mode import current_mode
 from .node import Node
 from .operators import Operators
@@ -32,7 +32,6 @@ class Link:
         self.culprits: dict[Node, Node] = {}  # where each NaN or infinite gradient began
 
     def __call__(self, node: Node, position: int, g: Array) -> Array:
-        guards.verify(node)
         op, parent = node.op, node.parents[position]
         g = g.total() if type(g) is Scattered else g
         out, inputs = node.data, list(node.values)

@@ -1,42 +1,48 @@
 """Checks that turn a learner's slips into clear errors, or into the right answer."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from .. import ops
 from ..core import Array
 from ..errors import ShapeError, TraceError
-from ..ops.arrays import DotArray, as_numbers, as_operand
+from ..ops.arrays import DotArray, as_numbers, as_operand, is_finite
 from ..ops.kinds import Op
 from .mode import current_mode
 from .node import Node
-from .operators import Operators, Symbol
+from .operators import Symbol
 from .pytorch import Size
 
 # Above this many elements, reading an array twice costs less than copying it once.
 LARGEST_COPY = 1_000_000
-CHECKSUM_WIDTH = 4096  # elements, few enough that their weights stay in the processor's cache
+# BLAS would share a longer sum among its threads, and round it differently as their number changes
+STRETCH = 1024
 ONE = np.float64(1)
 
 
 def as_value(x: Any) -> Array:
     """An input that is neither a Tensor nor a plain number, as an op should get it."""
-    if type(x) is np.ndarray and x.dtype.char == "d":
-        return x
+    if type(x) in (np.ndarray, DotArray):
+        return np.asarray(x) if x.dtype.char == "d" else as_numbers(x)
     if type(x) is Size:  # as an array, it would turn float32 into float64
         return int(x)
-    return as_numbers(x) if type(x) is DotArray else as_operand(x)
+    return x if isinstance(x, Symbol) else as_operand(x)
 
 
-def check_pairing(op: Op, inputs: Sequence[Array], operands: Sequence[Array]) -> None:
+def check_pairing(op: Op, values: Sequence[Array]) -> None:
     """Refuse `(n, 1)` with `(n,)`: NumPy would quietly make an n × n table of all pairs."""
-    shapes: list[Any] = [getattr(x.data if type(x) is Node else x, "shape", ()) for x in operands]
-    for column, shape in zip(inputs, shapes):
-        if len(shape) == 2 and shape[1] == 1 and shape[0] > 1 and shape[:1] in shapes:
-            flat, mode = inputs[shapes.index(shape[:1])], current_mode()
-            if mode.in_rule or _is_column_of(column, flat):  # all pairs are meant
+    for column in values:
+        shape: Any = getattr(column, "shape", ())
+        if len(shape) != 2 or shape[1] != 1 or shape[0] < 2:
+            continue
+        shapes = [getattr(x, "shape", ()) for x in values]
+        if shape[:1] in shapes:
+            is_bound = op in (ops.maximum, ops.minimum)  # a bound for each row is usual
+            flat = values[shapes.index(shape[:1])]
+            if is_bound or current_mode().in_rule or _is_column_of(column, flat):
                 return
             listed = " and ".join(str(each) for each in shapes if each)
             raise ShapeError(
@@ -47,44 +53,43 @@ def check_pairing(op: Op, inputs: Sequence[Array], operands: Sequence[Array]) ->
 
 
 def _is_column_of(column: Array, flat: Array) -> bool:
-    """Whether `column` is `flat[:, None]`."""
-    a, b = (x._now() if isinstance(x, Operators) else x for x in (column, flat))
-    if isinstance(a, Symbol):
-        return bool(a.inputs) and a.inputs[0] is b and not a.op.along_axis
-    is_view = isinstance(a, np.ndarray) and isinstance(b, np.ndarray)
-    return is_view and (a.ctypes.data, a.strides[0]) == (b.ctypes.data, b.strides[0])
+    """Whether `column` is `flat[:, None]`, so that all pairs are plainly meant."""
+    if isinstance(column, Symbol):
+        return column.op in (ops.index_op, ops.reshape_op) and column.inputs[0] is flat
+    start = lambda x: isinstance(x, np.ndarray) and (x.ctypes.data, x.strides[0])
+    return start(column) == start(flat)
 
 
-def shared_rows(inputs: Sequence[Any]) -> Any:
-    """The row labels that the inputs have from pandas, if any. Tensors pair rows by position."""
-    shared = None
+def shared_labels(inputs: Sequence[Any]) -> list[Any]:
+    """The row and column labels that the inputs have from pandas, which must not disagree."""
+    shared: list[Any] = []
     for x in inputs:
-        if hasattr(x, "iloc"):
-            rows = x.index
-        else:
-            rows = getattr(getattr(x, "_state", None), "rows", None)
-        if shared is None:
-            shared = rows
-        elif rows is not None and len(rows) == len(shared) and not rows.equals(shared):
-            if rows.isin(shared).all() and shared.isin(rows).all():
-                raise ValueError(
-                    "these pandas objects have the same rows in a different order. pandas would "
-                    "pair them by label, but a Tensor pairs by position: write y = y.loc[X.index] "
-                    "to go by label, or pass y.to_numpy() to go by position"
-                )
+        labels = x.axes if hasattr(x, "iloc") else getattr(getattr(x, "_state", 0), "labels", ())
+        new = [mine for mine in labels if not any(map(mine.equals, shared))]
+        if any(len(a) == len(b) and a.isin(b).any() for a in new for b in shared):
+            raise ValueError(
+                "these pandas objects have their rows or columns in a different order. pandas "
+                "would pair them by label, but a Tensor pairs by position: write "
+                "y = y.loc[X.index] to go by label, or pass y.to_numpy() to go by position"
+            )
+        shared += new
     return shared
 
 
-def protect(operands: list[Array], sources: Mapping[int, Any]) -> list[tuple[Array, Array]]:
+def protect(
+    values: list[Array], operands: list[Array], positions: Iterable[int], is_kept: bool
+) -> list[tuple[Array, Array]]:
     """Keep the user's arrays safe from later changes: copy each, or else take its checksum."""
     checksums = []
-    for position in sources:
-        value = operands[position]
-        if type(value) is np.ndarray:
-            if value.size > LARGEST_COPY and value.flags.forc:
-                checksums.append((value, _checksum(value)))
+    for position in positions:
+        value = values[position]
+        if is_kept and type(value) is np.ndarray:
+            is_large = value.size > LARGEST_COPY and value.dtype.kind == "f" and value.flags.forc
+            if is_large and is_finite(checksum := _checksum(value)):  # a NaN would hide changes
+                checksums.append((value, checksum))
             else:
-                operands[position] = value.copy("K")
+                value = values[position] = value.copy("K")
+        operands[position] = value
     return checksums
 
 
@@ -96,18 +101,18 @@ def verify(node: Node) -> None:
         )
 
 
+@np.errstate(all="ignore")
 def _checksum(array: np.ndarray) -> np.ndarray:
-    """Weighted sums of the array's bits. Whole numbers add up exactly, in any order."""
-    bits = array.ravel("K").view(f"u{array.itemsize}")
-    whole = len(bits) - len(bits) % CHECKSUM_WIDTH
-    blocks = bits[:whole].reshape(-1, CHECKSUM_WIDTH)
-    return np.concatenate([np.einsum("ij,j->i", blocks, _weights(bits.dtype)), bits[whole:]])
+    """The sum of each stretch of elements, under random weights so that reordering shows too."""
+    flat = array.ravel("K")
+    whole = len(flat) - len(flat) % STRETCH
+    sums = np.vecdot(flat[:whole].reshape(-1, STRETCH), _weights(flat.dtype))
+    return np.concatenate([sums, flat[whole:]])
 
 
 @functools.cache
 def _weights(dtype: np.dtype) -> np.ndarray:
-    """Random, so that reordering shows, and odd, so that a change to any one element does."""
-    return np.random.default_rng(0).integers(0, np.iinfo(dtype).max, CHECKSUM_WIDTH, dtype) | 1
+    return np.random.default_rng(0).uniform(1, 2, STRETCH).astype(dtype)
 
 
 def first_gradient(root: Node, gradient: Any) -> Array:

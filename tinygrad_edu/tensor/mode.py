@@ -3,11 +3,11 @@
 import functools
 from collections.abc import Callable
 from contextvars import ContextVar, Token
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass
 class Mode:
     recording: bool = True  # False inside `no_grad`
     in_rule: bool = False  # True while rules run on Tensors or Symbols
@@ -17,7 +17,7 @@ class Mode:
     tracer: Any = None  # runs ops on Symbols, for the compiler and for stacks.py
 
 
-_mode = ContextVar("mode", default=Mode())  # noqa: B039 (a Mode is frozen)
+_mode = ContextVar("mode", default=Mode())  # noqa: B039 (a Mode is replaced, never changed)
 current_mode = _mode.get
 
 
@@ -32,7 +32,7 @@ class switched:
         self._tokens: list[Token[Mode]] = []
 
     def __enter__(self) -> None:
-        self._tokens.append(_mode.set(replace(_mode.get(), **self._changes)))
+        self._tokens.append(_mode.set(Mode(**vars(_mode.get()) | self._changes)))
 
     def __exit__(self, *error: Any) -> None:
         _mode.reset(self._tokens.pop())

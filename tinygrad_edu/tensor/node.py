@@ -8,17 +8,23 @@ from typing import Any
 from .. import core
 from ..core import Array
 
+NO_SOURCES: Mapping[int, Array] = {}
+
 
 class Node(core.Tensor):
     """One value at one moment. Its `data` never changes, so a graph can rely on it for good."""
 
+    __slots__ = ("name", "inputs", "sources", "checksums", "parameter", "first_pass")
     op: Any
-    name: str | None = None
-    inputs: Sequence[Array] = ()  # the op's inputs: Nodes, and plain values
-    sources: Mapping[int, Array] = {}  # the user's own arrays among them, by position
-    checksums: Sequence[tuple[Array, Array]] = ()  # of the arrays that were too large to copy
-    parameter: Any = None  # the Parameter whose value this is, or once was
-    first_pass: Any = None  # the backward pass that first came through here
+
+    def __init__(self, data: Array, requires_grad: bool = False) -> None:
+        core.Tensor.__init__(self, data, requires_grad)
+        self.name: str | None = None
+        self.inputs: Sequence[Array] = ()  # the op's inputs: Nodes, and plain values
+        self.sources: Mapping[int, Array] = NO_SOURCES  # the user's own arrays among them
+        self.checksums: Sequence[tuple[Array, Array]] = ()  # of those that were too large to copy
+        self.parameter: Any = None  # the Parameter whose value this is, or once was
+        self.first_pass: Any = None  # the backward pass that first came through here
 
 
 def constant(value: Array, name: str | None = None) -> Node:

@@ -169,10 +169,14 @@ class Operators(Operand, Advice):
 
 
 def _as_method(function: Callable[..., Array]) -> Callable[..., Array]:
+    name = function.__name__
+
     def method(self: Operators, *args: Any, **options: Any) -> Array:
+        if options and ("out" in options or "dtype" in options) and name in vars(np):
+            return getattr(np, name)(self, *args, **options)  # `dispatch` knows these keywords
         return function(self, *args, **options)
 
-    method.__name__ = method.__qualname__ = function.__name__
+    method.__name__ = method.__qualname__ = name
     method.__doc__ = function.__doc__
     return method
 
@@ -181,7 +185,7 @@ def _as_method(function: Callable[..., Array]) -> Callable[..., Array]:
 NOT_METHODS = {"where", "concatenate", "stack", "hstack", "vstack", "column_stack", "shape"}
 for name, function in ops.PUBLIC.items():
     if name not in NOT_METHODS and name not in vars(Operators):
-        setattr(Operators, name, _as_method(function) if isinstance(function, Op) else function)
+        setattr(Operators, name, function if name == "astype" else _as_method(function))
 for (
     name
 ) in "argsort choose conj conjugate cumprod diagonal nonzero repeat searchsorted trace".split():

@@ -18,6 +18,7 @@ INSTEAD = {
     "mm mv bmm": "write a @ b",
     "clamp": "write t.clip(low, high)",
     "eq": "write a == b",
+    "flat": "write t.ravel()",
     "dim": "write t.ndim",
     "numel": "write t.size",
     "float double": "write t.astype(float)",

@@ -15,6 +15,8 @@ LIBRARIES = {
     "logsumexp": "scipy's logsumexp works on plain arrays: write tg.logsumexp",
     "softmax": "scipy's softmax works on plain arrays: write tg.softmax",
     "log_softmax": "scipy's log_softmax works on plain arrays: write tg.log_softmax",
+    "_vectorize_call": "np.vectorize hands over plain numbers: leave it out, and write the "
+    "function for whole arrays, with np.exp and np.where",
     "scipy.linalg": "scipy.linalg works on plain arrays: use np.linalg",
     "scipy": "scipy works on plain arrays: write the formula with NumPy's functions, or give it a "
     "rule with tg.primitive",
@@ -27,8 +29,9 @@ LIBRARIES = {
     "sklearn": "scikit-learn works on plain arrays: take a loss from tg.losses, or pass t.numpy()",
 }
 WRITE = (
-    "a Tensor cannot be written into a plain array. Make the array a Tensor, with "
-    f"tg.Tensor(np.zeros(n)); or, inside tg.grad or tg.minimize, {DROP_IN} and use np.zeros"
+    "a Tensor cannot be written into a plain array. Make the array a Tensor of floats first, with "
+    "tg.Tensor(np.zeros(n)) or tg.Tensor(X). Inside tg.grad or tg.minimize, np.zeros from "
+    "tinygrad_edu.numpy does that for you"
 )
 DOT = f"this array's .dot cannot take a Tensor: write X @ w, or {DROP_IN} before you make X"
 NUMBER = f"write np.sin(t) instead of math.sin(t), and leave out float(); {ON_PURPOSE}"
@@ -37,32 +40,49 @@ LIST = (
     "np.array([w, v]). A list of numbers that is differentiated becomes a list of Tensors: pass "
     f"np.array([...]) instead; {ON_PURPOSE}"
 )
+PLAIN_ONLY = (
+    "this function works on plain arrays only: write the step with other functions, such as "
+    "t + np.random.normal(size=t.shape), or pass t.detach() if it needs no gradient"
+)
+CONVERSION = "it holds floats already: leave the conversion out, or write t.astype(np.float32)"
+
+# By what the user's own line is doing.
+ACTIONS = {"store": WRITE, "dot": DOT, "int": f"write t.astype(int); {ON_PURPOSE}"}
+ACTIONS |= dict.fromkeys(["float64", "float32", "double", "longdouble"], CONVERSION)
+PASSING_THROUGH = {"numpy", "scipy", "matplotlib", "pandas", "sklearn", "tinygrad_edu"}
 
 
 def lost_gradient(what: str, asking: FrameType) -> TypeError:
     """The error for turning a tracked Tensor into `what`, for the code that is `asking`."""
-    cause, frame = None, asking
-    # Go up through the libraries to the user's own line. The outermost is the one that they called.
-    while frame.f_back is not None and (module := _module(frame)).startswith(PASSING_THROUGH):
-        name = frame.f_code.co_name if module.startswith("scipy.special") else ""
+    cause = NUMBER if "number" in what else LIST
+    *inside, users = _up_to_the_user(asking)
+    if any(_module(frame) == "tinygrad_edu.numpy" for frame in inside):
+        cause = PLAIN_ONLY
+    cause = ACTIONS.get(_doing(users), cause)
+    for frame in inside:  # the outermost is the one that the user called
+        name, module = frame.f_code.co_name, _module(frame)
         known = [text for key, text in LIBRARIES.items() if key == name or module.startswith(key)]
-        cause, frame = known[0] if known else cause, frame.f_back
-    if cause is None:
-        doing = "store" if _doing(asking) == "store" else _doing(frame)
-        cause = {"store": WRITE, "dot": DOT}.get(doing, NUMBER if "number" in what else LIST)
+        cause = known[0] if known else cause
+    if _doing(asking) == "store" and _module(asking).startswith("tinygrad_edu."):
+        cause = WRITE
     return TypeError(f"{what} would lose this Tensor's gradient: {cause}")
-
-
-PASSING_THROUGH = ("numpy", "scipy", "matplotlib", "pandas", "sklearn", "tinygrad_edu.")
 
 
 def check_swap(asking: FrameType) -> None:
     """NumPy's shuffle swaps the rows of anything but an array in a way that duplicates views."""
-    if _doing(asking) == "shuffle":
+    if _doing(_up_to_the_user(asking)[-1]) == "shuffle":
         raise TypeError(
             "shuffle would repeat some rows of a Tensor and lose others: write "
             "t = t[np.random.permutation(len(t))]"
         )
+
+
+def _up_to_the_user(frame: FrameType) -> list[FrameType]:
+    """The running functions, from `frame` out through the libraries to the user's own."""
+    frames = [frame]
+    while frame.f_back is not None and _module(frame).partition(".")[0] in PASSING_THROUGH:
+        frames.append(frame := frame.f_back)
+    return frames
 
 
 def _module(frame: FrameType) -> str:

@@ -14,6 +14,7 @@ import numpy as np
 from .. import core, ops
 from ..core import Array
 from ..ops.arrays import numbered
+from . import guards
 from .node import Node
 from .operators import Symbol
 
@@ -58,9 +59,24 @@ class Scattered:
         return self.rest
 
 
+def _link(node: Node, position: int, g: Array) -> Array:
+    if type(g) is Scattered:
+        g = g.total()
+    if node.op is ops.index_op:
+        return Scattered(node.values[0].shape, g, node.values[1:])
+    return core.chain_rule(node, position, g)
+
+
 @np.errstate(all="ignore")  # NumPy's warnings would point here; the careful walk names the cause
-def walk(nodes: list[Node], seed: Array, link: Callable[..., Array]) -> Gradients:
-    """The core's walk, for a `link` whose shares may be Scattered."""
+def walk(nodes: list[Node], seed: Array, link: Callable[..., Array] | None = None) -> Gradients:
+    """The core's walk, on arrays that have not changed, with shares that may be Scattered."""
+    for node in nodes:
+        if node.checksums:
+            guards.verify(node)
+        if node.op is ops.index_op:
+            link = link or _link
+    if link is None:
+        return core.walk(nodes, seed, core.chain_rule)
     gradients = core.walk(nodes, seed, link)
     for node, gradient in gradients.items():
         if type(gradient) is Scattered:

@@ -58,14 +58,29 @@ SAFER = Rules(
 )
 
 # The square of a length is smooth, but the length has a kink at zero. Going through that, the chain
-# rule would find no curvature in norm(w)**2 at w = 0. These rules give what to square and sum.
+# rule would find no curvature in norm(w)**2 at w = 0. These rules give a factor, and what to square
+# and sum.
 LENGTHS = {ops.abs, norm_op}
-_LENGTH = Rules(
-    rule(lambda x: ops.abs(x), lambda x: (x,)),
-    rule(lambda x, axis, keep: norm_op(x, axis, keep), lambda *parts: parts),
+SCALINGS = LENGTHS | {ops.multiply, divide}
+
+
+def _is_number(x: Array) -> bool:
+    return isinstance(x, int | float) and x != 0
+
+
+def _scaled(factor: float, parts: tuple[Any, ...]) -> tuple[Any, ...]:
+    return factor * parts[0], *parts[1:]
+
+
+_SQUARE: Rules = Rules(
+    rule(lambda x: ops.abs(x), lambda x: (1, x)),
+    rule(lambda x, axis, keep: norm_op(x, axis, keep), lambda *parts: (1, *parts)),
+    rule(lambda a, c=_is_number: a * c, lambda a, c: _scaled(c * c, _SQUARE.require(a))),
+    rule(lambda a, c=_is_number: a / c, lambda a, c: _scaled(1 / c / c, _SQUARE.require(a))),
 )
 SQUARED_LENGTH = Rules(
-    rule(lambda length: square(length), _LENGTH),
-    rule(lambda length: length**2, _LENGTH),
-    rule(lambda length: length * length, _LENGTH),
+    rule(lambda a: square(a), _SQUARE),
+    rule(lambda a: a**2, _SQUARE),
+    rule(lambda a: a * a, _SQUARE),
+    rule(lambda a, c=_is_number: c * a * a, lambda a, c: _scaled(c, _SQUARE.require(a))),
 )

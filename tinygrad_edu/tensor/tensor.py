@@ -15,19 +15,20 @@ from ..core import Array
 from ..ops.arrays import PLAIN, as_floats, as_numbers
 from ..ops.kinds import Op
 from . import backward, guards, pytorch, refusals
-from .handle import Handle, fitted
+from .assignment import Assignable
+from .handle import fitted
 from .mode import Mode, current_mode
 from .node import Node, constant
 from .operators import Symbol, declines
 from .parameters import Parameter
-from .spellings import LENGTHS, SQUARED_LENGTH
+from .spellings import LENGTHS, SCALINGS, SQUARED_LENGTH
 
 
-def _in_place(op: Callable[..., Array]) -> Callable[..., Array]:
-    return lambda self, other: self._in_place(op, other)
+def _in_place(op: Callable[..., Array], sign: str) -> Callable[..., Array]:
+    return lambda self, other: self._in_place(op, sign, other)
 
 
-class Tensor(Handle):
+class Tensor(Assignable):
     """A NumPy array whose history can be differentiated.
 
     A Tensor that you make with `requires_grad=True` is a *parameter*. Whatever is computed from
@@ -54,21 +55,60 @@ class Tensor(Handle):
         mode = current_mode()
         if mode.rewrite is not None and (safer := mode.rewrite(op, inputs)) is not None:
             return safer
-        operands: list[Array] = []
-        is_plain = True  # only Tensors and numbers, with nothing to convert and no slip to make
+
+        operands: list[Array] = []  # the inputs, with each Tensor as its present Node
+        values: list[Array] = []
+        parents: dict[int, Node] = {}
+        sources = None  # the user's own arrays, by position
+        # Nearly every step is harmless, so note on the way which guards are worth calling.
+        has_table = has_labels = has_length = False
         for x in inputs:
             if type(x) is Tensor:
                 if x._state is None:
                     x = x._node
                 else:
-                    is_plain = is_plain and x._state.rows is None
+                    has_labels = has_labels or bool(x._state.labels)
                     x = x._current()
-                if x.op in LENGTHS or (x.data.ndim == 2 and x.data.shape[1] == 1):
-                    is_plain = False
-            elif type(x) not in PLAIN and len(operands) < len(op.rules):
-                is_plain = False
+                if x.requires_grad and mode.recording and op.rules[len(values)] is not None:
+                    parents[len(values)] = x
+                    has_length = has_length or x.op in (SCALINGS if op is ops.square else LENGTHS)
+                value = x.data
+                has_table = has_table or value.ndim == 2
+            elif type(x) in PLAIN or len(values) >= len(op.rules):
+                value = x
+            else:
+                if not isinstance(x, np.ndarray):
+                    if declines(x):
+                        return NotImplemented
+                    has_labels = has_labels or hasattr(x, "iloc")
+                sources = sources or {}
+                sources[len(values)], value = x, guards.as_value(x)
+                if type(value) is Tensor:  # it was a list of Tensors
+                    return op(*inputs[: len(values)], value, *inputs[len(values) + 1 :])
+                has_table = has_table or getattr(value, "ndim", 0) == 2
             operands.append(x)
-        return _record(op, operands, mode) if is_plain else _checked(op, inputs, operands, mode)
+            values.append(value)
+
+        if has_table and op.elementwise and len(op.rules) > 1:
+            guards.check_pairing(op, values)
+        if has_length and (parts := SQUARED_LENGTH.rewrite(op, operands)) is not None:
+            factor, x, *along = parts
+            squares = ops.square(wrap(x))
+            squares = ops.sum_op(squares, *along) if along else squares
+            return squares if factor == 1 else factor * squares
+        labels = guards.shared_labels(inputs) if has_labels else ()
+        checksums = guards.protect(values, operands, sources, bool(parents)) if sources else ()
+
+        node = Node.record(op if mode.tracer is None else _traced(op, mode), values, parents)
+        if parents or mode.rewrite is not None:  # `stable` reads untracked histories too
+            node.op, node.inputs = op, operands
+            if sources:
+                node.sources, node.checksums = sources, checksums
+        result = object.__new__(Tensor)
+        result._node, result._state = node, None
+        if labels and op is not ops.index_op:
+            result._own_state().labels = [axis for axis in labels if len(axis) in result.shape]
+        return result
 
     def backward(self, gradient: Any = None, **unknown: Any) -> None:
         """Put the derivative of this number in the `.grad` of every tracked Tensor behind it.
@@ -95,7 +135,7 @@ class Tensor(Handle):
 
     @grad.setter
     def grad(self, gradient: Any) -> None:
-        node = self._current()
+        node = self._node if self._state is None else self._current()
         owner = node.parameter or node
         owner.grad = None if gradient is None else fitted(gradient, node.data, ".grad")
         if node.parameter is not None:
@@ -151,11 +191,12 @@ class Tensor(Handle):
     @property
     def dtype(self) -> np.dtype: return self._node.data.dtype
 
-    __iadd__, __isub__ = _in_place(ops.add), _in_place(ops.subtract)
-    __imul__, __itruediv__ = _in_place(ops.multiply), _in_place(ops.divide)
-    __ipow__, __imatmul__ = _in_place(ops.power), _in_place(ops.matmul)
-    __imod__ = _in_place(ops.remainder)
-    __iand__, __ior__ = _in_place(ops.bitwise_and), _in_place(ops.bitwise_or)
+    __iadd__, __isub__ = _in_place(ops.add, "+"), _in_place(ops.subtract, "-")
+    __imul__, __itruediv__ = _in_place(ops.multiply, "*"), _in_place(ops.divide, "/")
+    __ipow__, __imatmul__ = _in_place(ops.power, "**"), _in_place(ops.matmul, "@")
+    __imod__, __ifloordiv__ = _in_place(ops.remainder, "%"), _in_place(np.floor_divide, "//")
+    __iand__, __ior__ = _in_place(ops.bitwise_and, "&"), _in_place(ops.bitwise_or, "|")
+    __ixor__ = _in_place(np.bitwise_xor, "^")
     # fmt: on
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -196,6 +237,12 @@ class Tensor(Handle):
             raise refusals.lost_gradient("a NumPy array", sys._getframe(1))
         return np.array(self._now(), dtype)
 
+    def __hash__(self) -> int:
+        """A constant number is found in a set or a dict as that number is."""
+        node = self._node
+        is_number = not (node.data.ndim or node.requires_grad or node.parameter)
+        return hash(self.item()) if is_number else object.__hash__(self)
+
     def __repr__(self) -> str:
         parts = [np.array2string(self.numpy(), separator=", ", prefix="Tensor(")]
         parts += [f"shape={self.shape}"] if self.ndim > 1 and not self.size else []
@@ -233,48 +280,6 @@ def _rebuilt(data: np.ndarray, name: str | None, parameter: Parameter | None) ->
     return tensor
 
 
-def _checked(op: Op, inputs: Sequence[Array], operands: list[Array], mode: Mode) -> Array:
-    """`_record`, after the guards."""
-    first = operands[0]
-    if type(first) is Node and first.op in LENGTHS and first.requires_grad:
-        if (parts := SQUARED_LENGTH.rewrite(op, operands)) is not None:
-            x, *along = parts
-            return ops.sum_op(ops.square(wrap(x)), *along) if along else ops.square(wrap(x))
-    sources = {}
-    for position, x in enumerate(operands[: len(op.rules)]):
-        if type(x) is not Node and type(x) not in PLAIN and not isinstance(x, Symbol):
-            if declines(x):
-                return NotImplemented
-            sources[position], operands[position] = x, guards.as_value(x)
-            if type(operands[position]) is Tensor:  # it was a list of Tensors
-                return op(*inputs[:position], operands[position], *inputs[position + 1 :])
-    if op.elementwise and op not in (ops.maximum, ops.minimum):  # a bound for each row is usual
-        guards.check_pairing(op, inputs, operands)
-    rows = guards.shared_rows(inputs)
-    is_kept = mode.recording and any([type(x) is Node and x.requires_grad for x in operands])
-    checksums = guards.protect(operands, sources) if sources and is_kept else ()
-    result = _record(op, operands, mode)
-    if sources and result._node.op is not None:
-        result._node.sources, result._node.checksums = sources, checksums
-    if rows is not None and op is not ops.index_op and result.shape[:1] == rows.shape:
-        result._own_state().rows = rows
-    return result
-
-
-def _record(op: Op, operands: list[Array], mode: Mode) -> Tensor:
-    given = operands
-    if not (mode.recording and op.has_every_rule):  # the core follows only the Nodes that it gets
-        rules = [*op.rules, *[None] * len(operands)]
-        given = [
-            x.data if type(x) is Node and not (mode.recording and rule) else x
-            for x, rule in zip(operands, rules)
-        ]
-    if mode.tracer is None:
-        node = Node.apply(op, given)
-    else:
-        node = Node.apply(core.Op(op.name, lambda *values: mode.tracer(op, list(values))), given)
-    if node.requires_grad or mode.rewrite is not None:  # `stable` reads untracked histories too
-        node.op, node.inputs = op, operands
-    result = object.__new__(Tensor)
-    result._node, result._state = node, None
-    return result
+def _traced(op: Op, mode: Mode) -> core.Op:
+    """`op`, with the tracer in the place of NumPy."""
+    return core.Op(op.name, lambda *values: mode.tracer(op, list(values)))

@@ -14,7 +14,7 @@ import numpy as np
 
 from .. import ops
 from ..core import Array
-from ..ops.arrays import Step, numbered
+from ..ops.arrays import Operand, Step, as_numbers, numbered
 
 
 def follow(steps: Sequence[Step], whole: Array) -> Array:
@@ -26,7 +26,7 @@ def follow(steps: Sequence[Step], whole: Array) -> Array:
 
 def places(steps: Sequence[Step], numbers: np.ndarray, key: Any) -> np.ndarray:
     """Which of the element `numbers` a write to `view[key]` would reach."""
-    shown = follow(steps, numbers)
+    shown = np.asarray(follow(steps, numbers))
     if not shown.flags.writeable:
         raise ValueError(
             "this view is read-only, as np.broadcast_to and np.diagonal make it in NumPy too: "
@@ -71,7 +71,9 @@ class Writes:
 
     def read(self, steps: Sequence[Step]) -> Array:
         """A part of the array, at a cost that does not grow with the rest."""
-        wanted = follow(steps, self.origin)
+        wanted = as_numbers(follow(steps, self.origin))
+        if isinstance(wanted, Operand):  # traced, so it could be any of the pieces
+            return ops.concatenate(self.pieces)[wanted]
         if not wanted.size:
             return self.pieces[0][wanted]
         piece = bisect.bisect_right(self.starts, wanted.min()) - 1

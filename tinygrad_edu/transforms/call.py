@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import core, ops
 from ..core import Array
-from ..ops.arrays import arraylike, as_floats, as_numbers, with_dot
+from ..ops.arrays import arraylike, as_floats, as_numbers
 from ..tensor import careful
 from ..tensor.backward import differentiate
 from ..tensor.mode import current_mode, switched
@@ -16,6 +16,7 @@ from ..tensor.operators import Operators, Symbol
 from ..tensor.sparse import walk
 from ..tensor.tensor import Tensor, untracked, wrap
 from ..trees import flatten
+from .arguments import StandIns
 
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
@@ -33,13 +34,16 @@ class Call:
         # Fresh nodes, so that `grad(lambda y: x * y)(x)` does not mistake one x for the other.
         self.inputs = [_fresh(leaf) for leaf in leaves]
         fresh = self.rebuild(map(wrap, self.inputs))
-        args = [x if i in chosen else _with_dot(x) for i, x in enumerate(args)]
+        data = StandIns()
+        options = {name: data.of(x) for name, x in options.items()}
+        args = [x if i in chosen else data.of(x) for i, x in enumerate(args)]
         for position, argument in zip(chosen, [fresh] if single else fresh):
             args[position] = argument
         self.recording = current_mode().recording
         self.plans: dict[Node, tuple[list[Node], bool]] = {}
         with switched(recording=True, differentiating=True):
-            self.result = f(*args, **{name: _with_dot(x) for name, x in options.items()})
+            self.result = f(*args, **options)
+        data.write_back()
 
     def plan(self, output: Tensor) -> tuple[list[Node], bool]:
         """The nodes between the inputs and `output`, and whether outer Tensors feed into them."""
@@ -105,13 +109,6 @@ def _positions(argnums: Argnums, count: int) -> list[int]:
 
 def as_tensor(value: Any) -> Tensor:
     return value if isinstance(value, Tensor) else Tensor(value)
-
-
-def _with_dot(argument: Any) -> Any:
-    """An argument whose arrays can take `X.dot(w)`. Lists and dicts stay the caller's own."""
-    if type(argument) is tuple:
-        return tuple(map(with_dot, argument))
-    return with_dot(argument)
 
 
 def _fresh(leaf: Any) -> Node:

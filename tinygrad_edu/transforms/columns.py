@@ -8,7 +8,6 @@ import numpy as np
 
 from .. import core
 from ..ops.arrays import as_floats, is_finite
-from ..tensor.backward import quick_link
 from ..tensor.mode import switched
 from ..tensor.node import Node
 from ..tensor.sparse import walk
@@ -29,7 +28,7 @@ def jacobians(nodes: list[Node], inputs: list[Node]) -> list[np.ndarray] | None:
         return None
     u = Node(np.zeros(output.shape, as_floats(output).dtype), requires_grad=True)
     with switched(recording=True, in_rule=True, rewrite=None):
-        products = walk(nodes, wrap(u), quick_link)
+        products = walk(nodes, wrap(u))
     found = []
     for x in inputs:
         size = x.data.size, output.size
@@ -49,5 +48,5 @@ def _columns(product: Node, u: Node) -> np.ndarray:
     columns = np.empty((value.size, *u.data.shape), u.data.dtype)
     for element in range(value.size):
         seed = np.eye(1, value.size, element, value.dtype).reshape(value.shape)
-        columns[element] = walk(nodes, seed, quick_link)[u]
+        columns[element] = walk(nodes, seed)[u]
     return columns

@@ -11,7 +11,6 @@ import numpy as np
 from ..core import Array
 from ..ops.arrays import is_finite
 from ..ops.kinds import Op
-from ..tensor.backward import quick_link
 from ..tensor.mode import switched
 from ..tensor.node import Node
 from ..tensor.operators import Symbol
@@ -44,7 +43,7 @@ def jacobians(nodes: list[Node], inputs: list[Node]) -> list[np.ndarray] | None:
         seeds = np.eye(min(at_once, output.size - first), output.size, first, output.dtype)
         try:
             with switched(tracer=_on_stacks, in_rule=True, rewrite=None):
-                gradients = walk(nodes, Stack(seeds.reshape(-1, *output.shape)), quick_link)
+                gradients = walk(nodes, Stack(seeds.reshape(-1, *output.shape)))
         except Exception:  # a user's rule may need a real array. Any other fault will come again
             return None
         for whole, x in zip(found, inputs):

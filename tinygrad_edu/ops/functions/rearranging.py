@@ -46,7 +46,7 @@ def rearranged(function: Callable[[Any], Any], data: Any) -> Any:
         for source, x in enumerate(arrays):
             if np.may_share_memory(results[which], numbers[source]):
                 return select(x, functools.partial(view, which, source))
-        return pool()[results[which]]
+        return pool()[np.asarray(results[which], np.intp)]  # an empty list makes them floats
 
     return rebuild_results(map(result, range(len(results))))
 
