@@ -267,7 +267,9 @@ def _check(check: Callable[..., None], x: Any, *settings: Any) -> None:
     if check is _between and values.dtype.kind == "b":
         return  # False and True are 0 and 1, which every range here allows
     if isinstance(values, Symbol):
-        current_mode().tracer.check(lambda given: check(given, *settings), values)
+        current_mode().tracer.check(
+            lambda given: check(given, *settings), values, not x.requires_grad
+        )
     else:
         check(values, *settings)
 

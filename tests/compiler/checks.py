@@ -23,6 +23,10 @@ def pasted(program, **own):
     return namespace[function.name]
 
 
+def on_numpy(f, *examples):
+    return tg.compile(f, *examples, backend="numpy")
+
+
 def compiled_and_pasted(f, *examples):
     program = tg.compile(f, *examples)
     return program, pasted(program)

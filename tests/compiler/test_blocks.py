@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from compiler.checks import assert_agree
+from compiler.checks import assert_agree, on_numpy
 
 import tinygrad_edu as tg
 from tinygrad_edu import losses
@@ -62,21 +62,21 @@ def test_compiling_and_a_pass_need_under_a_tenth_of_the_data(name, data, mapped)
         expected = tg.value_and_grad(loss)(params, *data)
     for X in (data[0], mapped):
         arguments = params, X, *data[1:]
-        found, peak = with_peak(lambda at=arguments: tg.compile(f, *at)(*at))
+        found, peak = with_peak(lambda at=arguments: on_numpy(f, *at)(*at))
         assert peak < X.nbytes / 10
         assert_agree(found, expected)
 
 
 def test_whole_numbers_are_converted_a_cache_sized_block_at_a_time():
     pixels = np.ones((20_000, 400), np.uint8)
-    program = tg.compile(lambda w, X: (X @ w).sum(), np.ones(400), pixels)
+    program = on_numpy(lambda w, X: (X @ w).sum(), np.ones(400), pixels)
     total, peak = with_peak(lambda: program(np.ones(400), pixels))
     assert total == pixels.size and peak < 2 * blocks.BLOCK_BYTES
 
 
 def test_a_closed_over_file_is_not_copied(data, mapped):
     f = tg.grad(lambda w: np.sum(np.sin(mapped @ w)))
-    found, peak = with_peak(lambda: tg.compile(f, W[:, 0])(W[:, 1]))
+    found, peak = with_peak(lambda: on_numpy(f, W[:, 0])(W[:, 1]))
     assert peak < mapped.nbytes / 10
     assert_agree(found, np.cos(data[0] @ W[:, 1]) @ data[0])
 
@@ -86,7 +86,7 @@ def test_stable_does_not_copy_a_file(mapped):
 
 
 def test_a_result_with_rows_is_made_once(mapped):
-    predict = tg.compile(lambda W, X: tg.softmax(X @ W), W, mapped)
+    predict = on_numpy(lambda W, X: tg.softmax(X @ W), W, mapped)
     chances, peak = with_peak(lambda: predict(W, mapped))
     assert peak < chances.nbytes + mapped.nbytes / 10
     assert not np.shares_memory(chances, predict(W, mapped))
@@ -94,13 +94,13 @@ def test_a_result_with_rows_is_made_once(mapped):
 
 def test_large_totals_are_not_kept_for_every_block(mapped):
     wide = mapped.reshape(-1, 500)
-    f = tg.compile(lambda X: X[:, :100].T @ X, wide)
+    f = on_numpy(lambda X: X[:, :100].T @ X, wide)
     assert with_peak(lambda: f(wide))[1] < wide.nbytes / 10
 
 
 def test_results_that_are_inputs_are_still_copies(data):
     arguments = W[:, 0].copy(), *data[:2]
-    program = tg.compile(lambda w, X, y: (w, y, (X @ w).sum(), X[:, 0], X[:, 0]), *arguments)
+    program = on_numpy(lambda w, X, y: (w, y, (X @ w).sum(), X[:, 0], X[:, 0]), *arguments)
     assert program.backend == "numpy in row blocks"
     results = program(*arguments)
     assert not any(np.may_share_memory(a, b) for a in results for b in arguments)
@@ -109,7 +109,7 @@ def test_results_that_are_inputs_are_still_copies(data):
 
 @pytest.fixture(scope="module")
 def softmax(data):
-    return tg.compile(tg.value_and_grad(MODELS["softmax"][1]), W, *data)
+    return on_numpy(tg.value_and_grad(MODELS["softmax"][1]), W, *data)
 
 
 def test_the_rounding_does_not_depend_on_the_cores(softmax, data, monkeypatch):
@@ -127,7 +127,7 @@ def test_calls_from_several_threads(softmax, data):
 @pytest.mark.parametrize("row", [0, ROWS // 2, ROWS - 1])
 def test_an_error_in_any_block_reaches_the_caller(data, row):
     X, y, _ = data
-    program = tg.compile(lambda X, y: np.sum((X @ W)[np.arange(ROWS), y]), X, y)
+    program = on_numpy(lambda X, y: np.sum((X @ W)[np.arange(ROWS), y]), X, y)
     expected = program(X, y)
     with pytest.raises(IndexError):
         program(X, np.where(np.arange(ROWS) == row, 99, y))

@@ -106,7 +106,9 @@ def test_a_program_refuses_what_its_function_refuses(f, good, bad):
 
 def test_checks_run_beside_row_blocks_too():
     X, y, w = np.full((200_000, 8), 0.1), np.ones(200_000), np.ones(8)
-    program = tg.compile(tg.grad(lambda w, X, y: tg.losses.log_loss(X @ w, y)), w, X, y)
+    program = tg.compile(
+        tg.grad(lambda w, X, y: tg.losses.log_loss(X @ w, y)), w, X, y, backend="numpy"
+    )
     assert program.backend == "numpy in row blocks"
     with pytest.raises(ValueError, match="labels"):
         program(w, X, -y)
@@ -132,7 +134,7 @@ NEW = {
 def test_a_declaration_is_all_that_an_elementwise_op_needs(source, backend):
     new, X = NEW[source], np.linspace(-0.1, 0.1, 1_600_000).reshape(-1, 8)
     both, w = tg.value_and_grad(lambda w, X: np.mean(new(X @ w) ** 2)), np.linspace(0, 1, 8)
-    program = tg.compile(both, w, X, backend=backend)
+    program = tg.compile(both, w, X, backend=backend.replace("numba", "auto"))
     assert program.backend == ("numpy" if "scipy" in source else backend) + " in row blocks"
     assert_agree(program(w, X), both(w, X))
     assert source in program.source and "your own" not in program.source

@@ -83,6 +83,7 @@ FORMULAS = {
     ],
     "save_passes": [
         *(lambda a, b: abs(-a), lambda a, b: (a[0] ** 2).sum()),
+        lambda a, b: tg.losses.binary_cross_entropy(a[0], b[0] > 0),
         lambda a, b: tg.losses.cross_entropy(a, labels(b)),
     ],
     "reuse_powers": [tg.grad(lambda a, b: tg.losses.cross_entropy(a, labels(b), abs(b[:, 0])))],
@@ -175,3 +176,12 @@ def test_ten_times_the_ops_is_ten_times_the_work(f, length):
         return calls_made(lambda: tg.compile(gradient, np.ones(length)).source)
 
     assert compiling(10_000) < 11 * compiling(1_000)
+
+
+def test_a_long_chain_of_scalings():
+    def f(x):
+        for _ in range(2000):
+            x = x * 0.999
+        return tg.sigmoid(x) * x
+
+    assert_agree(tg.compile(tg.grad(f), 1.0)(2.0), tg.grad(f)(2.0))

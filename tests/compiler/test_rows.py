@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from compiler.checks import assert_agree, dtypes, seeds
+from compiler.checks import assert_agree, dtypes, on_numpy, seeds
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -252,7 +252,7 @@ def test_whatever_splits_gets_the_eager_answer(gradient, chain, shape, seed, len
 def test_compile_splits_large_data_by_itself(name):
     arguments = problem(0, 1_000 if name == "all pairs" else 20_001, columns=60)
     f = tg.value_and_grad(LOSSES[name])
-    program = tg.compile(f, *tree_map(np.zeros_like, arguments))
+    program = on_numpy(f, *tree_map(np.zeros_like, arguments))
     assert program.backend == ("numpy in row blocks" if name in SUMS_OVER_ROWS else "numpy")
     with one_blas_thread():  # on a busy machine, BLAS's threads spend seconds waiting
         assert_agree(program(*arguments), f(*arguments))

@@ -70,7 +70,8 @@ def test_it_runs_left_to_right_with_a_local_derivative_on_each_arrow():
 
 def test_a_small_matrix_is_laid_out_in_rows():
     W = tg.Tensor(np.arange(12.0).reshape(4, 3), requires_grad=True)
-    assert r"value\l[[0  1  2]\l [3  4  5]\l [6  7  8]\l [9 10 11]]\l" in tg.draw(W.sum()).dot
+    dot = tg.draw(W.sum()).dot.replace("\xa0", " ")
+    assert r"value\l[[0  1  2]\l [3  4  5]\l [6  7  8]\l [9 10 11]]\l" in dot
 
 
 @needs_dot

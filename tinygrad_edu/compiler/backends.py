@@ -41,7 +41,7 @@ def tuned_function(graph: Graph, backend: str) -> tuple[Kernel | None, str]:
     split = split_rows(graph) if is_large else None
     if split is not None and (split.rows * split.row_bytes < SMALLEST_SPLIT or split.rows < 64):
         split = None
-    if backend == "numba":
+    if backend == "numba" or (backend == "auto" and split is not None and has_numba()):
         from . import fused
 
         if split is None and (whole := fused.whole(graph)):

@@ -26,7 +26,7 @@ from ..trees import flatten, tree_map
 Rewrite = Callable[["Node"], Any]  # gives something simpler, or None
 Check = Callable[[np.ndarray], object]  # raises if it does not accept the values
 
-FULLY_PRINTED = (int, float, str, slice, range, np.dtype, type(None), type(...))
+FULLY_PRINTED = (int, float, str, slice, range, type(None), type(...))
 # On Python's own numbers, Python's own operators give such a number again.
 PYTHONS_OWN = {ops.add, ops.subtract, ops.multiply, ops.divide, ops.power, ops.square}
 PYTHONS_OWN |= {ops.negative, ops.abs}
@@ -88,10 +88,11 @@ class NodeRules(Rules):
 
     number = staticmethod(number)
 
-    def same(self, a: Any, b: Any, depth: int = 0) -> bool:
-        return step_key(None, [a]) == step_key(None, [b]) or (
-            number(a) is not None and repr(float(number(a))) == repr(number(b))
-        )
+    @staticmethod
+    def same(a: Any, b: Any, depth: int = 0) -> bool:
+        if type(a) is Node is type(b):
+            return a is b
+        return type(a) is type(b) and _setting_key(a) == _setting_key(b)
 
 
 @dataclass
@@ -218,13 +219,8 @@ class Recorder:
             return inputs[1], inputs[0].dtype
         if op is ops.place_op:
             return (len(inputs[0]), inputs[2]), inputs[0].dtype
-        key = step_key(
-            op,
-            [
-                (x.shape, x.dtype) if type(x) is Node else _weak(x) if op.elementwise else x
-                for x in inputs
-            ],
-        )
+        setting = lambda x: _setting_key(_weak(x) if op.elementwise else x)
+        key = op, *[(x.shape, x.dtype) if type(x) is Node else setting(x) for x in inputs]
         if key not in self.layouts:
             with switched(tracer=None, rewrite=None), np.errstate(all="ignore"):
                 layout = op.layout(inputs)
@@ -282,9 +278,9 @@ class Recorder:
                 values[x] = x.op.forward(*inputs) if x.op else self.examples.get(x, x.value)
         return values[wanted]
 
-    def check(self, check: Check, x: Node) -> None:
-        """Leave `check` for a Program to run at each call, and run it on the example of `x` now."""
-        if np.any(example := self.example(x)):  # zeros usually stand in for data that comes later
+    def check(self, check: Check, x: Node, is_data: bool = True) -> None:
+        """Leave `check` for a Program to run at each call. Data is checked in the example too."""
+        if is_data and np.any(example := self.example(x)):  # zeros stand in for what comes later
             check(example)
         self.checks.append((check, x))
 
@@ -323,7 +319,7 @@ def _setting_key(x: Any) -> Any:
     # `repr` tells 1 from 1.0 and 0.0 from -0.0, but may hide what is in a user's own setting.
     if type(x) is tuple:
         return tuple(map(_setting_key, x))
-    return repr(x) if isinstance(x, FULLY_PRINTED) else object()
+    return repr(x) if isinstance(x, FULLY_PRINTED) else x if isinstance(x, np.dtype) else object()
 
 
 def _weak(x: Any) -> Any:

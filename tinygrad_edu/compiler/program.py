@@ -23,7 +23,8 @@ def compile(f: Callable[..., Any], *example_args: Any, backend: str = "auto") ->
     """Record `f` once, for arguments shaped like the examples, and return it as a Program.
 
     `f` may contain `grad` and the other transforms. Whatever it closes over is frozen as it is now.
-    `backend` is "numpy", "numba", or "auto", which is NumPy: one call cannot repay Numba's start.
+    `backend` is "numpy" or "numba". "auto" takes Numba, if installed, where data is large enough to
+    run in row blocks: it needs a second or two to compile, and each call then saves milliseconds.
 
     >>> print(tg.compile(tg.grad(lambda x: x**2 + 5 * np.sin(x)), 1.0).source)
     import numpy as np

@@ -36,8 +36,8 @@ def is_number(x: Any) -> bool:
     return number(x) is not None
 
 
-def _is_truth(x: Any) -> bool:
-    return type(number(x)) is bool
+def only_adds_axes(key: tuple[Any, ...]) -> bool:
+    return all(part in (None, ..., slice(None)) for part in key)
 
 
 def in_gradient(rewrite: Rewrite) -> Rewrite:
@@ -68,6 +68,14 @@ def expand(x: Node) -> Any:
     return steps if getattr(steps, "shape", None) == x.shape else None
 
 
+def _choose_number(condition: Any, a: Any, b: Any) -> Any:
+    a, b = number(a), number(b)
+    if a == b:
+        return a
+    is_truth = is_mask(condition) and type(a) is bool is type(b)
+    return (condition if a else ~condition) if is_truth else None
+
+
 # fmt: off
 drop_ones_and_zeros = NodeRules(
     rule(lambda a: a + 0, lambda a: a),
@@ -95,8 +103,7 @@ simplify_masks = NodeRules(
     rule(lambda c: ops.keep(c, 0), lambda c: 0),
     rule(lambda a, b, c=is_number: where_op(c, a, b), lambda a, b, c: a if number(c) else b),
     rule(lambda c, a: where_op(c, a, a), lambda c, a: a),
-    rule(lambda c=is_mask, a=_is_truth, b=_is_truth: where_op(c, a, b),
-         lambda c, a, b: c if number(a) else ~c),
+    rule(lambda c, a=is_number, b=is_number: where_op(c, a, b), _choose_number),
 )
 # fmt: on
 
@@ -113,8 +120,10 @@ def drop_rearranging(x: Node) -> Any:
         if a.op is x.op:
             return x.op(a.inputs[0], tuple(a.inputs[1][axis] for axis in order))
         return a if order == tuple(range(a.ndim)) else None
-    if x.op is ops.index_op and a.shape == x.shape:
-        return a if all(part in (..., slice(None)) for part in x.inputs[1]) else None
+    if x.op is ops.index_op and a.shape == x.shape and only_adds_axes(x.inputs[1]):
+        return a
+    if x.op is ops.scatter_op and only_adds_axes(x.inputs[2]):
+        return a.reshape(x.shape)
     if x.op is sum_op and is_float(a) and ops.count(a, x.inputs[1]) == 1:
         return a.reshape(x.shape)
     return a if x.op in (ops.astype_op, ops.truncate_op) and a.dtype == x.dtype else None
@@ -152,7 +161,9 @@ def _factored(x: Any) -> tuple[Any, Fraction]:
     """`x` as something times a plain number."""
     if made_by(x, ops.broadcast_op) and is_float(x) and _is_moderate(c := number(x)) and c != 1:
         return recorder().conformed(1, x.shape, x.dtype), Fraction(c)
-    return (is_float(x) and _SCALINGS(x)) or (x, Fraction(1))
+    found = is_float(x) and _SCALINGS(x)
+    # The forward pass may hold a chain of scalings, too long to follow.
+    return found if found and not _SCALINGS(found[0]) else (x, Fraction(1))
 
 
 def _scaled(x: Node, factor: Fraction) -> Node:
@@ -194,9 +205,9 @@ def move_factors(x: Node) -> Any:
         spreads = x.op is ops.matmul and x.size > max(a.size for a in inputs)
         return None if spreads else _scaled(x.op(*inputs), math.prod(factors, start=Fraction(1)))
     (a, b), first, second = inputs, factors[0], factors[1] * (1 if x.op is ops.add else -1)
-    if abs(first) != abs(second) or is_number(a) or is_number(b):
+    if not math.isclose(abs(first), abs(second), rel_tol=4e-16) or is_number(a) or is_number(b):
         return None
-    if first == second:
+    if first * second > 0:
         return _scaled(a + b, first)
     return _scaled(a - b if first > 0 else b - a, abs(first))
 
@@ -222,12 +233,30 @@ def _pick_first(z: Any, total: Any, labels: Node) -> Any:
     return pick_op(z, labels) - log(total).ravel() if is_by_row else None
 
 
+def _partly_as_dot(a: Node, b: Node, c: Node) -> Any:
+    # In a gradient, a + b * c is usually needed whole as well.
+    return a.sum() + b @ c if a.shape == b.shape == c.shape and not a.backward else None
+
+
+def _mirrored(z: Any, dtype: Any) -> Any:
+    """-abs(z), as `binary_cross_entropy` spells it. It is never above 0."""
+    return (1 - 2 * ops.astype_op(ops.greater(z, 0), dtype)) * z
+
+
+def _is_row(x: Any) -> bool:
+    return is_float(x) and x.ndim == 1
+
+
 # Each spares a pass over an array.
 # fmt: off
 save_passes = NodeRules(
     rule(lambda a=is_float: ops.abs(-a), ops.abs),  # so that f(a) and f(-a) can share their work
-    rule(lambda r=is_float: sum_op(ops.square(r), None, False),
-         lambda r: r @ r if r.ndim == 1 else None),
+    rule(lambda r=_is_row: sum_op(ops.square(r), None, False), lambda r: r @ r),
+    rule(lambda a=_is_row, b=_is_row, c=_is_row: sum_op(a + b * c, None, False), _partly_as_dot),
+    rule(lambda z, dtype, top=is_number: ops.minimum(_mirrored(z, dtype), top),
+         lambda z, dtype, top: _mirrored(z, dtype) if number(top) >= 0 else None),
+    rule(lambda z, dtype: ops.maximum(_mirrored(z, dtype), ops.log1p(exp(_mirrored(z, dtype)))),
+         lambda z, dtype: ops.log1p(exp(_mirrored(z, dtype)))),
     rule(lambda a, labels, width: sum_op(place_op(a, labels, width), (1,), True),
          lambda a, labels, width: a.reshape(-1, 1)),
     rule(lambda z, total, labels: pick_op(z - log(total), labels), _pick_first),

@@ -24,6 +24,7 @@ from ..tensor.operators import Symbol
 from ..tensor.tensor import Tensor, untracked, wrap
 from ..trees import flatten, tree_map
 from .graph import is_read_only_file
+from .rewrites import only_adds_axes
 
 
 def stable(f: Callable[..., Any]) -> Callable[..., Any]:
@@ -153,10 +154,6 @@ def _has_elements(x: Array) -> bool:
     return x.size > 0
 
 
-def _only_adds_axes(key: tuple[Any, ...]) -> bool:
-    return all(part in (None, ..., slice(None)) for part in key)
-
-
 def _varies(x: Any) -> bool:
     return type(x) is Tensor and SAFE.number(x) is None
 
@@ -188,7 +185,7 @@ ONE_MINUS = ThroughViews(rule(lambda z: sigmoid(z), lambda z: sigmoid(-z)))  # k
 SUMMED: Rules = History(
     rule(lambda z, axis, keep: sum_op(exp(z), axis, keep), lambda z, axis, keep: (z, axis)),
     rule(lambda a, shape: ops.reshape_op(a, shape), lambda a, shape: SUMMED.require(a)),
-    rule(lambda a, key=_only_adds_axes: ops.index_op(a, key), lambda a, key: SUMMED.require(a)),
+    rule(lambda a, key=only_adds_axes: ops.index_op(a, key), lambda a, key: SUMMED.require(a)),
 )
 # fmt: on
 

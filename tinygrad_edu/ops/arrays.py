@@ -10,6 +10,7 @@ from ..core import Array
 
 # Values that cannot change after we read them, and that NumPy takes as they are.
 PLAIN = frozenset({float, int, bool, np.float64, np.float32})
+SMALL = 9  # an array with more elements than this is summarised when it is shown
 
 Step = Callable[[Array], Array]  # picks or rearranges the elements of any array of one shape
 
@@ -136,8 +137,25 @@ def is_finite(x: Array) -> bool:
     return b"\0" not in np.isfinite(x).tobytes()  # several times quicker than .all() when small
 
 
-def summary(x: Array, most: int = 6) -> str:
-    """One short line that shows a number or an array, however large."""
-    show = {"float_kind": lambda number: f"{number:.6g}"}
-    text = np.array2string(np.asarray(x), threshold=most, edgeitems=2, formatter=show)  # type: ignore[arg-type]
-    return " ".join(text.split())
+def summary(value: Array) -> str:
+    """A small value in full; of a large one, the shape and the range."""
+    value = np.asarray(value)
+    if not value.ndim:
+        return rounded(value[()], 6)
+    if not value.size:
+        return "[]"
+    if value.size <= SMALL:
+        return "[" + " ".join(summary(x) if x.ndim else rounded(x) for x in value) + "]"
+    missing = np.isnan(value)
+    known = value[~missing] if missing.any() and not missing.all() else value
+    low, high = rounded(known.min()), rounded(known.max())
+    spread = f"all {low}" if low == high else f"{low} to {high}"
+    return f"[{'×'.join(map(str, value.shape))} values, {spread}{' or nan' * (known is not value)}]"
+
+
+def rounded(x: Array, digits: int = 4) -> str:
+    """One of NumPy's numbers, as text."""
+    if x.dtype.kind != "f":
+        return str(x)
+    whole_digits = len(f"{abs(x):.0f}") if abs(x) < 1e6 else 0  # 12345 reads better than 1.234e+04
+    return f"{x + 0:.{max(digits, whole_digits)}g}"  # -0.0 + 0 is 0.0

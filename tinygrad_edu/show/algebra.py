@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import ops
-from ..compiler.graph import Node, made_by, number, recorder, step_key
+from ..compiler.graph import Node, NodeRules, made_by, number, recorder, step_key
 from ..compiler.rewrites import LINEAR, is_float, is_mask, without_factors
 from ..ops.kinds import Op
 
@@ -158,7 +158,7 @@ def write(p: Product) -> Any:
     size = abs(p.scale)
     is_exact = isinstance(size, Fraction) and max(size.as_integer_ratio()) < 1e9
     top, bottom = size.as_integer_ratio() if is_exact else (float(size), 1)
-    raised = lambda x, power: x if power == 1 else written(ops.power, x, power)
+    raised = lambda x, power: x if power == 1 or is_mask(x) else written(ops.power, x, power)
     above = [raised(x, n) for x, n in p.powers.items() if n > 0]
     below = [raised(x, -n) for x, n in p.powers.items() if n < 0]
     result = _chain(top, above)
@@ -230,9 +230,9 @@ def tidy_sum(x: Node) -> Any:
     parts = min(parts, _collected(multiplied_out(parts)), key=_length)
     if x.backward:
         parts = _in_sum_order(_joined(parts))
-    if len(parts) > 1:  # -a - b is -(a + b), and in a gradient, a/n - b/n is (a - b)/n
+    if x.backward and len(parts) > 1:  # a/n - b/n is (a - b)/n, and -a - b is -(a + b)
         size = abs(parts[0].scale)
-        is_shared = x.backward and size < 1 and all(abs(part.scale) == size for part in parts)
+        is_shared = size < 1 and all(abs(part.scale) == size for part in parts)
         outside = Product(size, {}) if is_shared else ONE
         outside = MINUS.times(outside) if all(part.scale < 0 for part in parts) else outside
         common, parts = common.times(outside), [part.times(outside, -1) for part in parts]
@@ -286,33 +286,27 @@ def _joined(parts: list[Product]) -> list[Product]:
 
 
 def _join(a: Product, b: Product) -> Product | None:
-    shared, first = a.split(lambda x: b.powers.get(x) == a.powers[x])
-    s, t = first.only, b.times(shared, -1).only
-    if s is None or t is None or s.op is not t.op or s.op not in ADDS_IN or s.shape != t.shape:
+    shared, rest = a.split(lambda x: b.powers.get(x) == a.powers[x])
+    s, t = rest.only, Product(1, b.powers).times(Product(1, shared.powers), -1).only
+    if s is None or t is None or s.op is not t.op or s.shape != t.shape:
         return None
-    keys = [step_key(s.op, x.inputs)[1:] for x in (s, t)]
-    differing = {i for i, (u, v) in enumerate(zip(*keys)) if u != v}
-    places = next((places for places in ADDS_IN[s.op] if differing <= places), None)
-    if (
-        places is None
-        or not s.op.elementwise
-        and any(s.inputs[i].shape != t.inputs[i].shape for i in places)
-    ):
+    differing = {i for i, pair in enumerate(zip(s.inputs, t.inputs)) if not NodeRules.same(*pair)}
+    places = next((places for places in ADDS_IN.get(s.op, []) if differing <= places), None)
+    shapes = [[np.shape(x.inputs[i]) for i in places or ()] for x in (s, t)]
+    if places is None or (shapes[0] != shapes[1] and not s.op.elementwise):
         return None
-    size, inputs = Product(abs(a.scale), {}), list(s.inputs)
+    size, inputs = abs(a.scale), list(s.inputs)
     for i in places:
-        u, v = (
-            Product(p.scale, {}).times(size, -1).times(product(x.inputs[i]))
-            for p, x in ((a, s), (b, t))
-        )
-        like = s if s.op.elementwise else s.inputs[i]
-        inputs[i] = as_node(v, like) + as_node(u, like)
-    return Product(size.scale, shared.powers).times(product(s.op(*inputs)))
+        shape = s.shape if s.op.elementwise else s.inputs[i].shape
+        u = Product(a.scale / size, {}).times(product(s.inputs[i]))
+        v = Product(b.scale / size, {}).times(product(t.inputs[i]))
+        inputs[i] = as_node(v, shape) + as_node(u, shape)
+    return Product(size, shared.powers).times(product(s.op(*inputs)))
 
 
-def as_node(p: Product, like: Node) -> Node:
-    """`p` as floats, in the shape of `like`."""
-    return recorder().conformed(write(p), like.shape, np.dtype(float))
+def as_node(p: Product, shape: tuple[int, ...]) -> Node:
+    """`p` as floats, in this shape."""
+    return recorder().conformed(write(p), shape, np.dtype(float))
 
 
 def move_numbers_out(x: Node) -> Any:
@@ -323,7 +317,9 @@ def move_numbers_out(x: Node) -> Any:
 
     def split(a: Node) -> tuple[Node, Product]:
         numbers, rest = product(a).split(lambda factor: not factor.ndim)
-        return (as_node(rest, a), numbers) if numbers.powers or numbers.scale != 1 else (a, ONE)
+        return (
+            (as_node(rest, a.shape), numbers) if numbers.powers or numbers.scale != 1 else (a, ONE)
+        )
 
     inputs, factors = without_factors(x, split)
     if all(factor is ONE for factor in factors):

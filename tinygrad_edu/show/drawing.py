@@ -3,12 +3,14 @@
 import os
 import re
 import sys
+import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..errors import require
-from .names import for_console, laid_out, shown
+from ..ops.arrays import summary
+from .names import for_console, laid_out
 from .working import Link, Working
 
 # Blue and orange stay apart for every kind of colour blindness, and the outlines differ too.
@@ -95,11 +97,11 @@ def draw(loss: Any, gradient: Any = None) -> Drawing:
       ...
     """
     boxes, arrows = _layout(Working(loss, gradient, sys._getframe(1)))
-    font = 'fontname="Courier", fontsize=11'
-    dot = ["digraph {", '  rankdir=LR; bgcolor="white"; nodesep=0.25; ranksep=0.1']
+    font = 'fontname="Courier", fontsize=9'
+    dot = ["digraph {", '  rankdir=LR; bgcolor="white"; nodesep=0.25; ranksep=0.2']
     dot += [
-        f'  node [shape=box, {font}, margin="0.08,0.06"]',
-        f'  edge [{font}, fontcolor="{INK}"]',
+        f'  node [shape=box, {font}, margin="0.1,0.06"]',
+        f'  edge [{font}, arrowsize=0.5, fontcolor="{INK}"]',
     ]
     mermaid = ["flowchart LR"]
     for number, (kind, text) in enumerate(boxes):
@@ -151,13 +153,15 @@ def _layout(working: Working) -> tuple[list[tuple[str, str]], list[tuple[int, in
 
 def _labelled(word: str, value: Any) -> str:
     """An array goes under its label, since the picture is short of width."""
-    return word + ("\n" if value.ndim else " ") + laid_out(value)
+    text = re.sub(r"(?<=[ \[\n]) ", "\xa0", laid_out(value))  # plain spaces would be merged
+    return word + ("\n" if value.ndim else " ") + text
 
 
 def _local_derivative(working: Working, link: Link) -> str:
     rule = working.local_rule(link)
     has_value = rule.slope is not None and not rule.slope.ndim and not rule.is_number
-    return f"{rule.text}\n= {shown(rule.slope)}" if has_value else rule.text
+    text = textwrap.fill(rule.text, 18, break_long_words=False, break_on_hyphens=False)
+    return f"{text}\n= {summary(rule.slope)}" if has_value else text
 
 
 def _for_dot(text: str) -> str:
@@ -169,5 +173,5 @@ def _for_dot(text: str) -> str:
 def _for_mermaid(text: str) -> str:
     """Mermaid reads HTML, Markdown and LaTeX in a label, but never in a character's number."""
     special = r"^\W|(?<=\d)[.)](?= )|_|[^\w ()\[\].,=+/×-]"
-    lines = re.sub(r"^ |(?<=[ \[]) ", "\xa0", text, flags=re.MULTILINE).split("\n")  # or they merge
+    lines = text.split("\n")
     return "<br>".join(re.sub(special, lambda c: f"#{ord(c[0])};", line) for line in lines)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..core import unbroadcast
-from .names import beside, for_console, laid_out, shown
+from ..ops.arrays import summary
+from .names import beside, for_console, laid_out
 from .tables import Row, Table
 from .working import ENDS, MOST_STEPS, Link, Working
 
@@ -86,7 +87,7 @@ def _backward(working: Working) -> Table:
             rows.append(("", remark, "=", laid_out(share)))
         shares[parent].append(share)
         if (uses := working.uses[parent]) > 1 and link is last_link[parent]:
-            parts = [shown(part) for part in shares[parent][:MOST_BRANCHES]]
+            parts = [summary(part) for part in shares[parent][:MOST_BRANCHES]]
             addition = " + ".join(parts + ["..."] * (len(parts) < uses))
             remark = f"add the {uses:,} branches of {name}"
             remark += f": {addition}" if len(addition) <= LONGEST_ADDITION else ""

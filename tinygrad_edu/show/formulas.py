@@ -9,11 +9,12 @@ import numpy as np
 
 from ..compiler.graph import Graph, Node
 from ..compiler.spelling import ATOM, Names
+from ..ops.arrays import SMALL, summary
 from ..tensor.tensor import Tensor
 from ..trees import flatten, leaf_paths
 from .algebra import pi_op
 from .latex import Latex
-from .names import SMALL, for_console, printable, shown
+from .names import for_console, printable
 from .notation import MOST_ITEMS, Plain
 from .simplify import Simplifier, TooLong
 
@@ -91,7 +92,7 @@ class Page:
             is_known_of = x in simplifier.facts.used
             if x.op is None and (wish or is_known_of or not 0 < x.size <= SMALL):
                 self.constants[name := self._name(x, wish, "C")] = x.value
-                self._note(f"{name} = {shown(x.value)}" if wish is None else "")
+                self._note(f"{name} = {summary(x.value)}" if wish is None else "")
         for x, fact in simplifier.facts.used.items():
             self._note(fact.format(self.plain.show(x) if x in self.plain.named else "the labels"))
         uses = graph.uses()

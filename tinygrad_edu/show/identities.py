@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import ops
 from ..compiler.graph import Node, NodeRules, number, recorder
-from ..compiler.rewrites import is_mask, is_number
+from ..compiler.rewrites import is_mask, is_number, only_adds_axes
 from ..ops import equal, log_softmax_op, sigmoid, softmax_op, sum_op, where_op
 from ..ops.kinds import Axis, Op
 from ..ops.matching import rule
@@ -22,7 +22,6 @@ from .algebra import (
 )
 
 one_hot_op = Op("one_hot", lambda labels, width: np.eye(width)[labels], "one_hot({0})", None)
-COLUMN = [(slice(None), None), (..., None)]
 
 
 def one_hot(labels: Node, width: int) -> Node:
@@ -109,8 +108,8 @@ IN_ANY_FORMULA = NodeRules(
          lambda a, labels, width: a.reshape(-1, 1) * one_hot(labels, width)),
     rule(lambda table=_is_identity, labels=_is_labels: ops.index_op(table, (ops.ARRAY,), labels),
          lambda table, labels: one_hot(labels, len(table))),
-    rule(lambda a, key: ops.index_op(a, key),
-         lambda a, key: a.reshape(-1, 1) if a.ndim == 1 and key in COLUMN else None),
+    rule(lambda a, key=only_adds_axes: ops.index_op(a, key),
+         lambda a, key: a.reshape(np.empty(a.shape, dtype=[])[key].shape)),
     rule(lambda shape, c=is_number: ops.reshape_op(c, shape), lambda shape, c: number(c)),
     # The classes that a row does not belong to add nothing, with or without a mask.
     rule(lambda y, shape, a, k=_is_count: ops.pick_op(where_op(_is_class(y, shape, k), a, 1), y),
@@ -119,6 +118,8 @@ IN_ANY_FORMULA = NodeRules(
 )
 
 IN_A_DERIVATIVE = NodeRules(
+    rule(lambda a, b: sigmoid(-a - b), lambda a, b: 1 - sigmoid(a + b)),
+    rule(lambda a, b: -(-a - b), lambda a, b: a + b),
     rule(lambda z: sigmoid(-z), lambda z: 1 - sigmoid(z)),
     rule(lambda z, axis: ops.exp(log_softmax_op(z, axis)), softmax_op),
     rule(lambda z, shift, axis: softmax_op(z - shift, axis), _without_shift),
@@ -150,7 +151,7 @@ class Facts:
         if x.op is not sum_op or not x.backward:
             return None
         table, axis, _ = x.inputs
-        kept = ops.with_axes(x, table.shape, axis)
+        kept = tuple(1 if axis is None or a in axis else n for a, n in enumerate(table.shape))
         total: list[Any] = []
         facts = {}
         for part in multiplied_out(terms(table)):

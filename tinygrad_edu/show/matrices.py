@@ -11,11 +11,11 @@ import numpy as np
 
 from .. import ops
 from ..compiler.graph import Node, NodeRules, made_by, number, recorder, step_key
+from ..ops.arrays import SMALL
 from ..ops.kinds import Op
 from ..ops.matching import NoMatch, Rules, rule
 from ..tensor.mode import current_mode
 from .algebra import LONGEST, count_op, written
-from .names import SMALL
 
 Pieces = dict[range, Any]  # some rows of an array, and the values that it has there
 

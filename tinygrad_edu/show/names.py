@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-SMALL = 9  # an array with more elements than this is summarised
-LARGEST_MATRIX = 25  # unless it can be laid out in rows
+from ..ops.arrays import SMALL, rounded, summary
+
+LARGEST_MATRIX = 25  # elements, of one that is laid out in rows
 
 
 def printable(text: str) -> str:
@@ -38,32 +39,9 @@ def beside(*blocks: str) -> str:
 
 
 def laid_out(value: Any) -> str:
-    """`shown`, but a small matrix has a line for each row."""
+    """`summary`, but a small matrix has a line for each row."""
     if np.ndim(value) != 2 or not 0 < value.size <= LARGEST_MATRIX or max(value.shape) > SMALL:
-        return shown(value)
-    cells = [[_number(x) for x in row] for row in np.asarray(value)]
+        return summary(value)
+    cells = [[rounded(x) for x in row] for row in np.asarray(value)]
     widths = [max(map(len, column)) for column in zip(*cells)]
     return "[[" + "]\n [".join(" ".join(map(str.rjust, row, widths)) for row in cells) + "]]"
-
-
-def shown(value: Any) -> str:
-    """A small value in full; of a large one, the shape and the range."""
-    value = np.asarray(value)
-    if not value.ndim:
-        return _number(value[()], 6)
-    if not value.size:
-        return "[]"
-    if value.size <= SMALL:
-        return "[" + " ".join(shown(x) if x.ndim else _number(x) for x in value) + "]"
-    missing = np.isnan(value)
-    known = value[~missing] if missing.any() and not missing.all() else value
-    low, high = _number(known.min()), _number(known.max())
-    spread = f"all {low}" if low == high else f"{low} to {high}"
-    return f"[{'×'.join(map(str, value.shape))} values, {spread}{' or nan' * (known is not value)}]"
-
-
-def _number(x: Any, digits: int = 4) -> str:
-    if x.dtype.kind != "f":
-        return str(x)
-    whole_digits = len(f"{abs(x):.0f}") if abs(x) < 1e6 else 0  # 12345 reads better than 1.234e+04
-    return f"{x + 0:.{max(digits, whole_digits)}g}"  # -0.0 + 0 is 0.0

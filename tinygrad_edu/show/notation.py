@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import ops
 from ..compiler.graph import Node, made_by, number
+from ..compiler.rewrites import is_mask
 from ..compiler.spelling import (
     ATOM,
     COMPARE,
@@ -19,9 +20,10 @@ from ..compiler.spelling import (
     Spelling,
     Text,
 )
+from ..ops.arrays import summary
 from .algebra import closed_op
 from .matrices import pieces_of, pieces_op
-from .names import printable, shown
+from .names import printable
 
 MOST_ITEMS = 30  # of a list or a dict
 HAS_AXIS = {ops.argmax_op, ops.argmin_op, ops.cumsum_op, ops.join_op}
@@ -66,7 +68,7 @@ class Plain(Spelling):
         if isinstance(x, int | float | np.number) and not isinstance(x, bool):
             return self.number(float(x))
         if isinstance(x, np.ndarray | np.bool_):
-            return self.words(shown(x)), ATOM
+            return self.words(summary(x)), ATOM
         return self.words(printable(repr(x.name if isinstance(x, np.dtype) else x))), ATOM
 
     def spell(self, x: Node) -> Text:
@@ -107,6 +109,8 @@ class Plain(Spelling):
             return "full({1}, {0})"
         if op is ops.reshape_op and x.shape == (*first.shape, 1) and first.ndim == 1:
             return "{0}[:, None]"
+        if op is ops.reshape_op and x.shape == (1, *first.shape) and first.ndim:
+            return "{0}[None]"
         if op is ops.reshape_op and x.ndim == 1:
             return "ravel({0})"
         if op is ops.pick_op:
@@ -118,8 +122,11 @@ class Plain(Spelling):
 
     def infix(self, x: Node) -> Text:
         form = re.sub(r" (\*\*?|/) ", r"\1", x.op.form)
-        if x.op is ops.negative:  # -(a*b) is -a*b
-            return self.operator(form, x.inputs, (SUM, PRODUCT))
+        if x.op is ops.negative:  # -(a*b) is -a*b, unless a is a mask, which has no negative
+            first = x.inputs[0]
+            while made_by(first, ops.multiply, ops.divide) and first not in self.named:
+                first = first.inputs[0]
+            return self.operator(form, x.inputs, (SUM, POWER if is_mask(first) else PRODUCT))
         if x.op is ops.matmul and made_by(x.inputs[0], ops.matmul):
             return self.operator(form, x.inputs, (MATRIX, MATRIX, POWER))
         return self.operator(form, x.inputs, OPERATORS[x.op.form])

@@ -11,7 +11,6 @@ WIDEST = 100
 PLAIN_SIGNS = str.maketrans({"∂": "d", "→": "->"})
 # No colour but a half-clear grey, so the notebook's own theme decides, light or dark.
 STYLE = "text-align:left;padding:3px 8px;border-bottom:1px solid rgba(128,128,128,.3)"
-FIXED_WIDTH = ";font-family:monospace;white-space:pre"
 
 # Rows end in a sign and a value. In a short row, the cell before those spreads over the gap.
 Row = tuple[str, ...]
@@ -36,9 +35,9 @@ class Table:
         lines.append('<table style="border-collapse:collapse;margin-left:0;table-layout:auto">')
         rows = self._all_rows()
         for row, edges in zip(rows, _edges(rows)):
-            tag, style = ("th", STYLE) if row is self.heading else ("td", STYLE + FIXED_WIDTH)
+            tag, font = ("th", "") if row is self.heading else ("td", ";font-family:monospace")
             cells = [
-                f'<{tag} colspan="{end - start}" style="{style}">{_escape(cell)}</{tag}>'
+                f'<{tag} colspan="{end - start}" style="{STYLE}{font}">{_cell(cell)}</{tag}>'
                 for cell, start, end in zip(row, edges, edges[1:])
             ]
             lines.append(f"<tr>{''.join(cells)}</tr>")
@@ -79,6 +78,11 @@ def _folded(row: Row) -> list[Row]:
         return [(row[0], "", whole)]
     rest = [("", sign, value) for sign, value in zip(row[2::2], row[3::2]) if value]
     return [(row[0], "", row[1]), *rest]
+
+
+def _cell(text: str) -> str:
+    """The rows of a matrix keep their places. Anything else may wrap."""
+    return f'<div style="white-space:pre">{_escape(text)}</div>' if "\n" in text else _escape(text)
 
 
 def _escape(text: str) -> str:

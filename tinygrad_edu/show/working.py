@@ -11,13 +11,14 @@ from .. import ops
 from ..compiler import graph
 from ..compiler.spelling import Names
 from ..core import Array, ancestors
+from ..ops.arrays import summary
 from ..tensor import careful, guards
 from ..tensor.mode import switched
 from ..tensor.node import Node
 from ..tensor.sparse import Scattered, walk
 from ..tensor.tensor import Tensor
 from .formulas import Page
-from .names import printable, shown
+from .names import printable
 from .notation import Plain
 from .simplify import Simplifier
 
@@ -105,7 +106,7 @@ class Working:
                 if isinstance(x, Node) or (isinstance(value, np.ndarray) and value.ndim):
                     # The user may refill one array between two uses, and then it is two values.
                     is_node = isinstance(x, Node) and x in self.gradients
-                    key = keys[position] = x if is_node else (id(x), shown(value))
+                    key = keys[position] = x if is_node else (id(x), summary(value))
                     if not (is_node and x.parents):
                         self.given.setdefault(key, value)
                         wishes[key] = _own_name(x) or called.get(id(x)), "p" if is_node else "c"

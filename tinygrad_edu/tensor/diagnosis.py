@@ -22,7 +22,7 @@ def warn_not_finite(culprit: Node, target: Node, lead: str) -> None:
         culprit = spoiled[0]
     op = culprit.op
     inputs = ", ".join(
-        (f"{given.name} = " if type(given) is Node and given.name else "") + _show(value)
+        (f"{given.name} = " if type(given) is Node and given.name else "") + summary(value)
         for given, value, _ in zip(culprit.inputs, culprit.values, op.rules)
     )
     safer = SAFER(culprit)
@@ -56,13 +56,6 @@ def rate_advice(targets: list[Node], nodes: Iterable[Node]) -> str:
 def _warn(target: Node, cause: str) -> None:
     whose = f"the gradient of {target.name}" if target.name else "a gradient"
     warn(f"{whose} is NaN or infinite. {cause}", GradientWarning)
-
-
-def _show(value: Array) -> str:
-    """A large array's first elements seldom show the trouble, but its range does."""
-    if np.size(value) <= 6:
-        return summary(value)
-    return f"an array of shape {value.shape} from {summary(value.min())} to {summary(value.max())}"
 
 
 def _is_spoiled(value: Array) -> bool:

@@ -30,7 +30,8 @@ ANY_TYPE |= {
 }
 FLOATS = {name: f"{name}(np.float64({{0}}))" for name in ("exp", "log", "log1p", "tanh")}
 FLOATS |= {"signbit": "(np.copysign(1.0, {0}) < 0)"}
-INTEGERS = {"sign": "select({0} > 0, 1, select({0} < 0, -1, 0))", "power": None}
+FLOATS |= {"floor_divide": "", "hypot": ""}  # Numba's differ from NumPy's at infinity
+INTEGERS = {"sign": "select({0} > 0, 1, select({0} < 0, -1, 0))", "power": ""}
 # A boolean in memory is a byte that holds 0 or 1.
 BOOLEANS = {"add": "({0} | {1})", "multiply": "({0} & {1})", "invert": "({0} == 0)"}
 BOOLEANS |= {"maximum": BOOLEANS["add"], "minimum": BOOLEANS["multiply"], "absolute": "{0}"}
@@ -65,7 +66,7 @@ def call(ufunc: np.ufunc, *inputs: Any) -> Value:
     if text is None and types[0].kind == "f" and ufunc in ufunc_db.get_ufuncs():
         if f"{types[0].char * ufunc.nin}->{dtype.char}" in ufunc_db.get_ufunc_info(ufunc):
             text = call_form(f"np.{ufunc.__name__}", ufunc.nin)
-    if text is None or len(set(types)) > 1 or types[0] == np.float16:
+    if not text or len(set(types)) > 1 or types[0] == np.float16:
         raise Unsupported
     if ufunc is np.power and type(inputs[1]) is not Value:
         text = POWERS.get(inputs[1], text)
