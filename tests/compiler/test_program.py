@@ -11,8 +11,6 @@ import pytest
 from compiler.checks import assert_agree, compiled_and_pasted
 
 import tinygrad_edu as tg
-from tinygrad_edu.compiler.graph import trace
-from tinygrad_edu.compiler.rewrites import REWRITES
 from tinygrad_edu.trees import flatten
 
 
@@ -177,15 +175,6 @@ def test_a_program_cannot_be_differentiated_traced_or_pickled():
         pickle.dumps(program)
     with tg.no_grad():
         assert program(tg.Tensor(0.0, requires_grad=True)) == 0
-
-
-def test_two_recordings_match_unless_the_function_changed():
-    rng = np.random.default_rng(0)
-    twice = lambda f: trace(f, [np.ones(3)], REWRITES).matches(trace(f, [np.ones(3)], REWRITES))
-    assert twice(tg.grad(lambda x: np.sin(x[1:]) @ np.array([np.nan, 2])))
-    assert not twice(lambda x: x + rng.random(3))
-    assert not twice(lambda x: x * rng.random())
-    assert not twice(lambda x: x[rng.permutation(30) % 3])
 
 
 def test_threads_compile_side_by_side():

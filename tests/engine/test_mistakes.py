@@ -522,7 +522,7 @@ def test_a_nan_is_not_dropped(f):
         (lambda w: np.log(np.exp(w).sum()), [-800, -800], r"tg\.logsumexp"),
         (lambda w: 1 / (1 + np.exp(-w)), -800, r"exp\(800\).*tg\.sigmoid.*tg\.stable"),
         (lambda w: np.sqrt((w**2).sum()), [0, 0], r"sqrt\(0\).*np\.linalg\.norm"),
-        (lambda w: np.sqrt(w).sum(), np.arange(99), r"shape \(99,\) from 0 to 98"),
+        (lambda w: np.sqrt(w).sum(), np.arange(99), r"\[99 values, 0 to 98\]"),
         (lambda w: w * 1e308 + w * 1e308, 0, "overflowed as its parts were added"),
         (lambda w: (w * np.full(2, 1e308)).sum(), 0, "overflowed as its parts were added"),
     ],

@@ -115,17 +115,6 @@ class Graph:
         """How often each Node is read, or returned."""
         return Counter([*self.outputs, *[p for x in self.nodes for p in x.parents.values()]])
 
-    def matches(self, other: Graph) -> bool:
-        """Whether two recordings do the same thing, constants included."""
-        constants = [[x.value for x in graph.nodes if x.op is None] for graph in (self, other)]
-        return self._outline() == other._outline() and all(map(same_values, *constants))
-
-    def _outline(self) -> list[Any]:
-        place = {x: number for number, x in enumerate([*self.inputs, *self.nodes])}
-        inputs = lambda x: [place[a] if type(a) is Node else repr(a) for a in x.inputs]
-        steps = [(x.op and x.op.name, x.shape, inputs(x)) for x in self.nodes]
-        return [*steps, *map(place.get, self.outputs)]
-
 
 def needed(outputs: Iterable[Node], known: Container[Node] = frozenset()) -> list[Node]:
     """The Nodes that lead from those already `known` to `outputs`, in the order of running."""

@@ -44,7 +44,7 @@ def load_height_weight(split: str = "all") -> Dataset:
         raise ValueError(f"split must be 'all', 'train' or 'test', not {split!r}")
     names, cells = _read("height_weight")
     rows = cells if split == "all" else cells[cells[:, 2] == split]
-    credit = "Vu Huu Tiep, Machine Learning cơ bản, linear regression post of 2016-12-28."
+    credit = "Vu Huu Tiep, Machine Learning co ban, linear regression post of 2016-12-28."
     note = "A teaching table: nothing says that these people were measured."
     X, y = rows[:, :1].astype(float), rows[:, 1].astype(float)
     return Dataset(X, y, names[:1], names[1], credit, note=note)
