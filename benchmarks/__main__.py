@@ -23,6 +23,9 @@ PARTS = {
     "models": "interfaces.models",
     "optimizers": "optimizers.optimizers",
     "teaching": "interfaces.teaching",
+    "scalars": "coursework.scalars",
+    "functions": "coursework.functions",
+    "writes": "coursework.writes",
     "checkers": "checkers.checkers",
 }
 GROUPS = {"other": ["derivatives", "models", "optimizers", "teaching"]}

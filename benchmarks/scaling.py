@@ -1,6 +1,7 @@
 """Peak memory of a compiled pass, and how time grows with the rows and with the ops."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
 
@@ -48,6 +49,27 @@ def growth() -> None:
     for name, way in ways.items():
         _more_ops(name, way, 999)
     _more_ops("eager", ways["eager"], 60_000)  # a graph that is out of cache from the start
+    for name, loop in {"reading": _reading, "filling": _filling}.items():
+        entries = [
+            Entry("eager", partial(tg.grad(loop), np.ones((n, 20)))) for n in (2_000, 20_000)
+        ]
+        _compare(f"gradient of {name} 2,000 rows one by one", entries, _all_twos)
+
+
+def _reading(E):
+    return sum((E[i] ** 2).sum() for i in range(len(E)))
+
+
+def _filling(E):
+    squares = np.zeros_like(E) * E
+    for i in range(len(E)):
+        squares[i] = E[i] ** 2
+    return squares.sum()
+
+
+def _all_twos(entries: list[Entry], _) -> None:
+    for entry in entries:
+        np.testing.assert_array_equal(entry.result, 2)
 
 
 def _more_rows(large, rows: int) -> None:

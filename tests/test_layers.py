@@ -97,6 +97,11 @@ def import_order(sources):
     return list(graphlib.TopologicalSorter(needs).static_order())
 
 
+def test_no_files_import_each_other():
+    order = import_order({file: (PACKAGE / file).read_text("utf-8") for file in FILES})
+    assert sorted(order) == FILES
+
+
 def test_a_circle_is_noticed_even_through_a_third_file_and_inside_a_function():
     circle = {
         "tensor/node.py": "def f():\n    from .tensor import Tensor",

@@ -279,6 +279,7 @@ def picking(E):
     for i in range(len(E)):
         P[i, [0, 1]] += 1
         P[i, labels[i]] -= 1
+        np.add.at(P, i, 1)
     return (P**2).sum()
 
 
@@ -364,6 +365,14 @@ def test_numbers_inside_a_transform_behave_as_numbers():
         return np.append([], w).sum(dtype=float) * {1: 5.0}.get(np.argmax(w), 0.0)
 
     assert_array_equal(tg.grad(f)(numpy.array([1.0, 2.0])), [5, 5])
+
+
+def test_its_random_numbers_are_never_frozen_by_compiling():
+    numpy.random.seed(0)
+    sgd = tg.optim.SGD(lr=tg.optim.InverseTimeDecay(0.1, 0.02))
+    loss = lambda w: (w - (np.random.rand() < 0.2)) ** 2
+    run = tg.minimize(loss, 0.5, optimizer=sgd, max_steps=1500, gtol=0)
+    assert run.backend == "eager" and run.params == pytest.approx(0.2, abs=0.08)
 
 
 def store_one(w):

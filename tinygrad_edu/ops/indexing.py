@@ -25,6 +25,8 @@ def filled(key: tuple[Any, ...], arrays: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def _scatter(g: Array, shape: tuple[int, ...], key: tuple[Any, ...], *arrays: Array) -> Array:
     result = np.zeros(shape, g.dtype)
+    if len(shape) == 1 and key == (ARRAY,) and arrays[0].dtype != bool:
+        arrays, g = (np.ravel(arrays[0]),), np.ravel(g)  # NumPy is far quicker on flat ones
     if arrays:
         np.add.at(result, filled(key, arrays), g)  # an element picked twice gets both gradients
     else:

@@ -56,16 +56,23 @@ def call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: O
         a, b = map(arraylike, inputs)
         return ufunc(a[..., *[None] * b.ndim], b[(None,) * a.ndim])
     elif method == "at" and ufunc in (np.add, np.subtract):
-        target, key, values = inputs
-        values = ops.broadcast_to(values, np.empty(target.shape, [])[key].shape)
-        places, arrays = ops.split_key(key)
-        _written(target, ufunc(target, ops.scatter_op(values, target.shape, places, *arrays)))
-        return None
+        return _at(ufunc, *inputs)
     name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
     name += "".join(f" with {option}=" for option in options)
     if hasattr(np, ufunc.__name__):  # SciPy's ufuncs come here too
         name = f"np.{name}"
     return _on_values(getattr(ufunc, method), name, inputs, options)
+
+
+def _at(ufunc: np.ufunc, target: Array, key: Any, values: Array) -> None:
+    """`np.add.at`: an element that is picked twice gets both values."""
+    places, arrays = ops.split_key(key)
+    if arrays:
+        values = ops.broadcast_to(values, ops.index_op(target, places, *arrays).shape)
+        key, values = ..., ops.scatter_op(values, target.shape, places, *arrays)
+    result = ufunc(target[key], values)
+    _check_writable(target, result)
+    target[key] = result
 
 
 def _answer(ufunc: np.ufunc, inputs: tuple[Any, ...]) -> Callable[..., Array] | None:
@@ -106,14 +113,18 @@ def call_function(function: Any, args: tuple[Any, ...], options: Options) -> Arr
 
 def _written(out: Array, result: Array, where: Array = True) -> Array:
     """`out`, once `result` has been written into it."""
+    _check_writable(out, result)
+    out[...] = result if where is True else np.where(where, result, out)
+    return out
+
+
+def _check_writable(out: Array, result: Array) -> None:
     if not isinstance(out, Operand) and _any_tracked([result]):
         raise TypeError(f"{WRITE}. For a += t, you can also write a = a + t")
     if result.dtype.kind == "f" and out.dtype.kind != "f":
         raise TypeError(
             f"an array of {out.dtype} cannot hold floats: convert it with .astype(float)"
         )
-    out[...] = result if where is True else np.where(where, result, out)
-    return out
 
 
 def _unknown_arguments(ours: Any, args: tuple[Any, ...], options: Options) -> str:

@@ -39,7 +39,7 @@ class Writes:
     """An array as it was, and the values that were written into it since, all laid end to end."""
 
     def __init__(self, original: Array, layout: Array) -> None:
-        self.pieces = [ops.ravel(original)]
+        self.pieces = [ops.reshape_op(original, (int(original.size),))]
         self.starts = [0, int(original.size)]  # of each piece, and then of the next
         # Where each element comes from. What is picked with it is then stored in the same order.
         self.origin = numbered(original.shape)
@@ -59,7 +59,7 @@ class Writes:
             self.origin[np.unravel_index(reached, self.origin.shape)] = fresh
         else:
             self.origin[key] = fresh
-        self.pieces.append(ops.ravel(value))
+        self.pieces.append(ops.reshape_op(value, (fresh.size,)))
         self.starts.append(self.starts[-1] + fresh.size)
 
     def is_wasteful(self) -> bool:

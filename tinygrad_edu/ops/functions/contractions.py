@@ -34,7 +34,7 @@ def einsum(*operands: Any, optimize: Any = False) -> Array:
     for i in range(1, len(arrays)):
         needed = output + "".join(inputs[i + 1 :])
         term = _contracted(term, _diagonal(arrays[i], inputs[i]), needed)
-    return _arranged(term, output).copy()
+    return _arranged(term, output)
 
 
 def _letters(subscripts: str, arrays: list[Array]) -> tuple[list[str], str]:
@@ -77,15 +77,18 @@ def _contracted(a: Term, b: Term, needed: str) -> Term:
     columns = "".join(c for c in b[1] if c not in a[1] and c in needed)
 
     def matrices(term: Term, *groups: str) -> Array:
-        x = shapes.broadcast_to(
-            _arranged(term, "".join(groups)), [*map(lengths.get, "".join(groups))]
-        )
-        sizes = [math.prod(lengths[c] for c in group) for group in groups]
-        return x.reshape(sizes if batch else sizes[1:])
+        x, shape = _arranged(term, "".join(groups)), tuple(lengths[c] for c in "".join(groups))
+        sizes = tuple(math.prod(lengths[c] for c in group) for group in groups)
+        x = x if x.shape == shape else shapes.broadcast_op(x, shape)
+        return _reshaped(x, sizes if batch else sizes[1:])
 
     product = products.matmul(matrices(a, batch, rows, inner), matrices(b, batch, inner, columns))
     letters = batch + rows + columns
-    return product.reshape([lengths[c] for c in letters]), letters
+    return _reshaped(product, tuple(lengths[c] for c in letters)), letters
+
+
+def _reshaped(x: Array, shape: tuple[int, ...]) -> Array:
+    return x if x.shape == shape else shapes.reshape_op(x, shape)
 
 
 @answers(np.tensordot, np.linalg.tensordot)

@@ -145,12 +145,10 @@ def choose(a: Array, choices: Any) -> Array:
     return indexing.take_along_axis(shapes.stack(choices), a[None], 0)[0].copy()
 
 
-# fmt: off
-argsort_op = Op("argsort", lambda x, axis: np.argsort(x, axis, "stable"), "argsort({0})", None,
-                source='np.argsort({0}, {1}, "stable")')
-partition_op = Op("partition", np.partition, "partition({0})", None,
-                  source="np.partition({0}, {1}, {2})")
-# fmt: on
+argsort_op = Op("argsort", np.argsort, "argsort({0})", None, source="np.argsort({0}, {1})")
+partition_op = Op(
+    "partition", np.partition, "partition({0})", None, source="np.partition({0}, {1}, {2})"
+)
 
 
 @answers(np.sort)
