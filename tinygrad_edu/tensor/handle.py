@@ -43,6 +43,7 @@ class State:
     labels: Sequence[Any] = ()  # of its rows and columns, if it got them from pandas
 
     def steps(self) -> list[Step]:
+        """From the base to this view."""
         found, state = [], self
         while state is not None:
             found.append(state.step)
@@ -51,6 +52,8 @@ class State:
 
 
 class Handle(Operators):
+    """The reading half of a Tensor. `assignment.py` has the writing half."""
+
     __slots__ = ("_node", "_state", "__weakref__")
     _node: Node
     _state: State | None

@@ -92,10 +92,7 @@ class Tensor(Assignable):
         if has_table and op.elementwise and len(op.rules) > 1:
             guards.check_pairing(op, values)
         if has_length and (parts := SQUARED_LENGTH.rewrite(op, operands)) is not None:
-            factor, x, *along = parts
-            squares = ops.square(wrap(x))
-            squares = ops.sum_op(squares, *along) if along else squares
-            return squares if factor == 1 else factor * squares
+            return _sum_of_squares(*parts)
         labels = guards.shared_labels(inputs) if has_labels else ()
         checksums = guards.protect(values, operands, sources, bool(parents)) if sources else ()
 
@@ -278,6 +275,12 @@ def _rebuilt(data: np.ndarray, name: str | None, parameter: Parameter | None) ->
         tensor._node.parameter, tensor._node.requires_grad = parameter, not parameter.is_frozen
         parameter.handle = weakref.ref(tensor)
     return tensor
+
+
+def _sum_of_squares(factor: float, x: Node, *along: Any) -> Tensor:
+    squares = ops.square(wrap(x))
+    total = ops.sum_op(squares, *along) if along else squares
+    return total if factor == 1 else factor * total
 
 
 def _traced(op: Op, mode: Mode) -> core.Op:
