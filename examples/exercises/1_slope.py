@@ -7,7 +7,7 @@ import marks
 
 
 def measured_slope(f, w):
-    """The slope of any function `f` at `w`, measured with a small nudge."""
+    """The slope of any function `f` at `w`, measured with a nudge such as 0.000001."""
     raise NotImplementedError
 
 

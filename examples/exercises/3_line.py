@@ -5,6 +5,7 @@ Replace each `raise NotImplementedError` with your answer, and run this file to 
 """
 
 import marks
+import numpy as np  # noqa: F401 (for your answers)
 
 
 def loss(w, b, x, y):

@@ -1,6 +1,7 @@
 """A solution to exercise 3. Try 3_line.py first."""
 
 import marks
+import numpy as np  # noqa: F401 (for your answers)
 
 
 def loss(w, b, x, y):

@@ -2,6 +2,7 @@
 
 import sys
 import traceback
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -10,6 +11,13 @@ import tinygrad_edu as tg
 random = np.random.default_rng(0)
 X, x, y = random.normal(size=(8, 2)), random.normal(size=8), random.normal(size=8)
 labels = np.array([0, 1, 2, 1, 0, 2, 2, 1])
+
+HINTS = {
+    "for ^": "In Python a power is written w**2, not w^2.",
+    "object is not callable": "Is a * missing? Write 2 * (w - 1), not 2(w - 1).",
+    "could not be broadcast": "Print each .shape. Is keepdims=True missing, or is * meant to be @?",
+    "mismatch in its core dimension": "A @ B needs as many columns in A as rows in B. Try .T.",
+}
 
 
 class Wrong(Exception):
@@ -30,6 +38,7 @@ def mark(**tasks):
             verdict = f"not yet. {error}"
         except Exception as error:
             verdict = f"not yet. {type(error).__name__} on {line_of(error)}: {error}"
+            verdict += "".join(f"\n  {hint}" for sign, hint in HINTS.items() if sign in str(error))
         print(f"{name}: {verdict}")
     print(f"{right} of {len(tasks)} right")
     if right < len(tasks):
@@ -44,32 +53,61 @@ def line_of(error):
     return f"line {lines[-1]}" if lines else "using your answer"
 
 
-def same(found, expected, case, tolerance=1e-9):
+@contextmanager
+def no_endless_loop():
+    """Stop an answer that runs far more lines of Python than any right one does."""
+    lines, previous = iter(range(200_000)), sys.gettrace()
+
+    def count(frame, event, argument):
+        if next(lines, None) is None:
+            raise Wrong("The loop never ends. Do w and its slope change, and does w move downhill?")
+        return count
+
+    sys.settrace(count)
+    try:
+        yield
+    finally:
+        sys.settrace(previous)
+
+
+def numeric(found):
     if found is None:
         raise Wrong("It gave None: is `return` missing?")
-    if np.shape(found) != np.shape(expected):
-        wanted = f"the shape {np.shape(expected)}" if np.ndim(expected) else "one number"
-        raise Wrong(f"It gave an array of shape {np.shape(found)}, but should give {wanted}.")
-    if not np.allclose(found, expected, rtol=tolerance, atol=tolerance):
-        show = lambda values: np.round(np.ravel(values)[:3] if np.ndim(values) else values, 6)
-        start = "started with" if np.size(expected) > 3 else "gave"
-        raise Wrong(f"{case}, it {start} {show(found)} instead of {show(expected)}.")
+    if isinstance(found, str):
+        raise Wrong("It gave text: leave out the quotes, so that Python works the formula out.")
+    return found
+
+
+def same_shape(found, expected):
+    if np.shape(numeric(found)) != np.shape(expected):
+        words = lambda a: f"an array of shape {np.shape(a)}" if np.ndim(a) else "one number"
+        hint = "Check each sum and mean: which rows or columns should it add up?"
+        raise Wrong(f"It gave {words(found)}, but should give {words(expected)}. {hint}")
+
+
+def same(found, expected, case, tolerance=1e-9):
+    same_shape(found, expected)
+    found, expected = np.asarray(found), np.asarray(expected)
+    for index in np.argwhere(~np.isclose(found, expected, rtol=tolerance, atol=tolerance)):
+        at, place = tuple(index), f" at {index.tolist()}" if index.size else ""
+        raise Wrong(f"{case}, it gave {found[at]:.7g}{place} instead of {expected[at]:.7g}.")
 
 
 def is_gradient(gradient, cost, *args, argnums=0):
     """Two points, since a wrong formula can be right at one by luck."""
     for scale in [1, -0.6]:
         point = [scale * arg if i == argnums else arg for i, arg in enumerate(args)]
-        if gradient(*point) is None:
-            raise Wrong("It gave None: is `return` missing?")
+        same_shape(gradient(*point), point[argnums])
         if not (report := tg.check_gradient(cost, gradient, *point, argnums=argnums)):
             raise Wrong(report)
 
 
 def slope(measured_slope, slope_of_sum, slope_of_chain):
     def measures():
-        same(measured_slope(lambda w: w**2, 3.0), 6, "For w**2 at w = 3", 0.001)
-        same(measured_slope(lambda w: 1 / w, 0.5), -4, "For 1 / w at w = 0.5", 0.001)
+        same(measured_slope(lambda w: w**2, 3.0), 6, "For w**2 at w = 3, with your nudge", 0.001)
+        same(
+            measured_slope(lambda w: 1 / w, 0.5), -4, "For 1 / w at w = 0.5, with your nudge", 0.001
+        )
 
     mark(
         measured_slope=measures,
@@ -86,19 +124,14 @@ def descent(step, descend, good_rate):
         same(step(tg.grad(f), 4.0, 0.3), 3.4, "From w = 4, with slope 2 and rate 0.3")
 
     def descends():
-        calls = iter(range(10_000))
-
-        def slope(w):
-            if next(calls, None) is None:
-                raise Wrong("The loop never ends. Does w change, and does it move downhill?")
-            return 2 * (w - 3)
-
         for start, rate in [(0.0, 0.1), (9.0, 0.01)]:
             case = f"On (w - 3) ** 2, from w = {start} at rate {rate}"
-            same(descend(slope, start, rate), 3, case, 0.0002)
+            with no_endless_loop():
+                end = descend(lambda w: 2 * (w - 3), start, rate)
+            same(end, 3, case, 0.0002)
 
     def arrives():
-        w, rate = 0.0, good_rate()
+        w, rate = 0.0, numeric(good_rate())
         for _ in range(10):
             w = w - rate * 100 * (w - 1)
         if not abs(w - 1) < 0.01:
@@ -135,7 +168,8 @@ def softmax(softmax, cross_entropy, gradient):
     def normalises():
         same(softmax(X @ W), tg.softmax(X @ W), "On 8 rows")
         large = np.array([[1000.0, 999, 998], [1, 2, 3]])
-        same(softmax(large), tg.softmax(large), "With 1000, 999, 998 in one row and 1, 2, 3 below")
+        case = "With 1000, 999, 998 in one row and 1, 2, 3 below (each row has its own largest)"
+        same(softmax(large.copy()), tg.softmax(large), case)
 
     mark(
         softmax=normalises,
@@ -153,6 +187,8 @@ def engine(Number, grad):
         if not isinstance(result, Number):
             raise Wrong(f"It should return a Number, not {result}.")
         same(result.value, f(*map(tg.Tensor, values)).item(), f"{case}, as the value")
+        if any(isinstance(slope, Number) for _, slope in result.inputs):
+            raise Wrong("A slope should be a plain number: use a Number's .value.")
         for i, number in enumerate(numbers):
             found = sum(slope for each, slope in result.inputs if each is number)
             which = ["self", "other"][i]
@@ -164,7 +200,7 @@ def engine(Number, grad):
 
     def on_random_formulas():
         grad(lambda x: (x * x - x).exp(), 1.0)  # an answer that is missing is reported by its line
-        check_engine(grad)
+        check_engine(lambda f, x: round(grad(f, x), 12))  # the slope of x / x may come out as 2e-16
 
     mark(
         __sub__=lambda: rule(lambda a, b: a - b, 5.0, 3.0),
