@@ -103,5 +103,5 @@ def test_bad_input_is_refused_and_leaves_no_figure(call, message):
 
 
 @pytest.mark.parametrize("figure", [tg.plot.slider, tg.plot.click])
-def test_it_fits_a_notebook_in_a_small_window_with_the_file_list_open(figure):
-    assert figure(x, y).figure.bbox.width <= 590
+def test_it_fits_a_notebook_in_a_small_window_at_150_percent_zoom(figure):
+    assert figure(x, y).figure.bbox.width <= 550

@@ -13,8 +13,8 @@ from .inputs import Data
 from .landscape import cost, draw_map, tangent
 
 STILL = (
-    "This is a still picture. To make it respond in a notebook, run %matplotlib widget and then\n"
-    "this cell again. A script needs a screen, and a library for windows: pip install PyQt6"
+    "This is a still picture. To make it respond in a notebook, run %matplotlib widget and then "
+    "this cell again.\nA script needs a screen, and a library for windows: pip install PyQt6"
 )
 
 
@@ -24,7 +24,7 @@ class Interactive:
     widget: Any
 
     def __init__(self, x: Any, y: Any, loss: Loss, ax: Any) -> None:
-        self.axes = panels(ax, 2, 2, (0.45, 0.8))  # narrow enough for a notebook on a small screen
+        self.axes = panels(ax, 2, 2, (0.42, 0.75))  # narrow enough for a notebook on a small screen
         left: Any = fit(lambda x: 0, x, y, ax=self.axes[0])
         left.get_legend().set_visible(len(y) > MOST_POINTS)  # it says that these are a sample
         self.figure, self._loss = left.figure, loss
