@@ -56,6 +56,7 @@ describe("equal sizes", np.array([2.0, 2.0]), np.array([300, 500]))
 # A contour joins the pairs (w, b) of equal cost, like the height lines on a map.
 J = lambda w, b: cost(w, b, *six_houses)
 figure = plt.figure(figsize=(11, 4.5), layout="constrained")
+figure.get_layout_engine().set(wspace=0.1)
 tg.plot.surface(J, (0, 400), (-400, 400), ax=figure.add_subplot(121, projection="3d"))
 tg.plot.contour(J, (0, 400), (-400, 400), ax=figure.add_subplot(122))
 save("02_bowl.png")

@@ -78,5 +78,7 @@ for name, run in runs.items():
     print(f"{name}: J = {run.loss:.4g}\n  {run.message}")
 raw_axes, standard_axes = panels(2)
 tg.plot.descent({name: runs[name] for name in runs if "raw" in name}, ax=raw_axes)
-tg.plot.descent({name: runs[name] for name in runs if "raw" not in name}, ax=standard_axes)
+raw_axes.set_title("Raw heights: a narrow valley")
+round_bowl = {name: runs[name] for name in runs if "raw" not in name}
+tg.plot.descent(round_bowl, w_range=(-35, 45), ax=standard_axes)
 save("08_two_variables.png")

@@ -46,7 +46,7 @@ for degree, ax in zip([1, 9], panels(2)):
     ax.legend()
 save("11_one_point_moves.png")
 
-heading("More rows tame the same model")
+heading("More rows help the same model")
 for rows in [10, 30, 300]:
     spaced = np.linspace(0, 1, rows)
     samples = truth(spaced) + random.normal(0, 0.2, (20, rows))

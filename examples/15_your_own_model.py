@@ -26,12 +26,24 @@ poisson = PoissonRegression().fit(x, counts)
 print(f"made with b = 0.5, w = 0.8; found b = {poisson.intercept_:.2f}, w = {poisson.coef_[0]:.2f}")
 
 heading("An op is a function and its rule")
+
+
+def root(x):
+    """The w for which w**5 + w = x. It is found by halving an interval, which has no slope."""
+    low, high = -abs(x), abs(x)
+    for _ in range(100):
+        middle = (low + high) / 2
+        low, high = np.where(middle**5 + middle < x, [middle, high], [low, middle])
+    return middle
+
+
 # The rule turns the gradient g of the result into the gradient of the input: g times the slope.
-arcsinh = tg.primitive(np.arcsinh, lambda g, out, x: g / np.sqrt(1 + x**2))
-print("finite differences agree, to second order:", tg.gradcheck(arcsinh, x[:5], order=2))
-print("its second derivative, which nobody wrote:", tg.formula(tg.grad(tg.grad(arcsinh)), 1.0))
+# Here x moves 5 * w**4 + 1 times as fast as w, and w is the result, `out`.
+solve = tg.primitive(root, lambda g, out, x: g / (5 * out**4 + 1), elementwise=True)
+print("finite differences agree, to second order:", tg.gradcheck(solve, x[:5], order=2))
+print(f"its second derivative at 2, which nobody wrote: {tg.grad(tg.grad(solve))(2.0):.4f}")
 try:
-    tg.gradcheck(tg.primitive(np.arcsinh, lambda g, out, x: g / (1 + x**2)), 2.0)
+    tg.gradcheck(tg.primitive(root, lambda g, out, x: g / (5 * x**4 + 1)), 2.0)
 except AssertionError as error:
     print("a wrong rule is caught:", error)
 

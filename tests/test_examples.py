@@ -150,6 +150,7 @@ PRINTS = {
     "15_your_own_model": [
         ("found b =", 0.4, 0.6),
         "to second order: True",
+        "which nobody wrote: -0.0926",  # -20 * w**3 / (5 * w**4 + 1) ** 3 at w = 1
         "a wrong rule is caught",
         ("a straight line: held-out accuracy", 0, 65),
         ("two layers: held-out accuracy", 95, 100),
