@@ -168,9 +168,8 @@ class Recorder:
             result = self.step(op, inputs)
             result.is_weak = result.value is None
             return result
-        return self.step(
-            op, _with_plain_numbers(self._promoted(op, inputs) if any(weak) else inputs)
-        )
+        inputs = self._promoted(op, inputs) if any(weak) else inputs
+        return self.step(op, _with_plain_numbers(inputs))
 
     def step(self, op: Op, inputs: Sequence[Any], layout: Layout | None = None) -> Node:
         """The Node for one op. A repeat is merged with its first appearance."""

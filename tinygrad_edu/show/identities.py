@@ -188,14 +188,16 @@ class Facts:
         condition, a, b = x.inputs
         if (gap := number(a - b)) is None:
             return None
-        (y, *others) = condition.parents.values() if condition.op else [condition]
+        return b + gap * self._as_number(condition)
+
+    def _as_number(self, condition: Node) -> Node:
+        """1 where `condition` holds, and 0 elsewhere."""
+        y, *others = condition.parents.values() or [condition]
         labels = self.data.get(y, y.value)
-        if not others and not is_mask(y) and labels is not None and y.shape == condition.shape:
-            if np.array_equal(np.unique(labels), [0, 1]) and (
-                not condition.op or condition.op.elementwise
-            ):
-                chosen = recorder().example(condition) != 0
-                if (chosen == labels).all() or (chosen != labels).all():
-                    self.used[y] = "each {} is 0 or 1"
-                    return b + gap * (y if (chosen == labels).all() else 1 - y)
-        return b + gap * (condition if is_mask(condition) else condition != 0)
+        is_of_y = not others and (y is condition or condition.op.elementwise) and not is_mask(y)
+        if is_of_y and labels is not None and np.array_equal(np.unique(labels), [0, 1]):
+            agrees = (recorder().example(condition) != 0) == labels
+            if agrees.all() or not agrees.any():
+                self.used[y] = "each {} is 0 or 1"
+                return y if agrees.all() else 1 - y
+        return condition if is_mask(condition) else condition != 0

@@ -1,5 +1,6 @@
 """From a function to the Nodes of its formula: record it, then replay the record with algebra."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -67,12 +68,8 @@ class Simplifier(Recorder):
                 inputs = [new[a] if type(a) is Node else a for a in x.inputs]
                 new[x] = self.step(x.op, inputs, (x.shape, x.dtype)) if x.parents else self._leaf(x)
         with switched(tracer=self):
-            return Graph(
-                graph.arguments,
-                tree_map(lambda x: self._finished(x, new[x]), graph.result),
-                graph.name,
-                graph.argument_names,
-            )
+            result = tree_map(lambda x: self._finished(x, new[x]), graph.result)
+        return dataclasses.replace(graph, result=result)
 
     def _watch(self, x: Node) -> Any:
         """Count the steps, and keep the n of each mean as a symbol in its gradient."""
@@ -106,9 +103,8 @@ class Simplifier(Recorder):
         """A gradient that is the same everywhere is written once."""
         if original.backward and x.op is ops.broadcast_op and not x.inputs[0].ndim:
             x = x.inputs[0]
-        return (
-            self.conformed(algebra.with_counts(x), x.shape, x.dtype) if x.dtype.kind == "f" else x
-        )
+        counted = algebra.with_counts(x) if rewrites.is_float(x) else x
+        return self.conformed(counted, x.shape, x.dtype)
 
 
 def _before_differentiating(op: Op, inputs: Sequence[Any]) -> Any:

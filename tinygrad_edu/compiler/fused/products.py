@@ -21,6 +21,7 @@ from .values import Rows, Unsupported, Value
 
 HAS_AVX512 = "+avx512f" in codegen.get_host_cpu_features()
 VECTOR_BYTES, SUM_REGISTERS = (64, 24) if HAS_AVX512 else (32, 12)
+WIDEST_BLOCK = 6  # columns. Ten classes then fit two blocks, with no padding to multiply
 # BLAS also arranges its operands to suit each cache, which wins once all three sides are long.
 LONGEST_SHORT_SIDE = 128
 _int = cgutils.intp_t
@@ -64,9 +65,9 @@ def multiply(
         b = _without_gaps(code, b, 0)
 
     sizes = m, _, n = (*a.shape, b.shape[1])
-    width = _even_share(n, SUM_REGISTERS // 4)
+    width = _even_share(n, WIDEST_BLOCK)
     if by_dots:
-        height = min(lanes, 8 if 8 * width <= SUM_REGISTERS else 4)
+        height = next(rows for rows in (8, 4, 2) if rows <= lanes and rows * width <= SUM_REGISTERS)
     else:
         height = lanes * _even_share(-(-m // lanes), min(8, SUM_REGISTERS // width))
     # Padded to whole blocks, so that the edges need no stores of their own.
