@@ -27,6 +27,7 @@ class Interactive:
         self.axes = panels(ax, 2, 2, (0.42, 0.75))  # narrow enough for a notebook on a small screen
         left: Any = fit(lambda x: 0, x, y, ax=self.axes[0])
         left.get_legend().set_visible(len(y) > MOST_POINTS)  # it says that these are a sample
+        left.locator_params(nbins=4)  # ticks that changed with the layout would push a label out
         self.figure, self._loss = left.figure, loss
         self._line, (self._residuals, self._dots) = left.lines[-1], left.collections[-2:]
         left.interactive = self  # matplotlib holds widgets weakly, and the user may not at all
