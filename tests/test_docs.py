@@ -6,9 +6,9 @@ block that follows it, or nothing if there is none. In that text, `...` stands f
 
 import ast
 import doctest
-import importlib
 import re
 from pathlib import Path
+from pkgutil import resolve_name
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -91,12 +91,33 @@ def test_the_messages_on_the_errors_page_are_the_librarys_own():
     assert parts and [part for part in parts if part not in strings] == []
 
 
+LIMITS = {
+    "A dense Jacobian or Hessian": "transforms.derivatives.LARGEST_JACOBIAN",
+    "A Jacobian [taken row by row](engine.md#jacobians)": "transforms.derivatives.MOST_OUTPUTS",
+    "Polynomial features": "preprocessing.MOST_FEATURES",
+    "A table of those features": "preprocessing.MOST_NUMBERS",
+    "A classifier": "models.classifier.MOST_CLASSES",
+    "A confusion matrix": "metrics.MOST_CLASSES",
+    "Decision regions": "plot.classes.MOST_REGIONS",
+    "One figure": "plot.canvas.MOST_PANELS",
+    "An array in `explain`, `draw` or `formula`": "ops.arrays.SMALL",
+    "A graph in `explain` or `draw`": "show.working.MOST_STEPS",
+    "A formula": "show.formulas.MOST_LINES",
+    "A function in `formula`": "show.simplify.MOST_STEPS",
+    "An equation in `summary()`": "models.summary.MOST_TERMS",
+    "A `summary()`": "models.summary.MOST_EQUATIONS",
+    "A History": "training.history.MOST_ENTRIES",
+    "Data in a figure": "plot.canvas.MOST_POINTS",
+    "An animation": "plot.paths.MOST_FRAMES",
+    "A regularisation path": "plot.weights.MOST_LINES",
+    "Weight images": "plot.weights.MOST_IMAGES",
+}
+
+
 def test_the_limits_on_the_errors_page_are_the_librarys_own():
-    limits = re.findall(r"\| ([\d,]+)[^|]* \| `([\w/]+)\.py`: `(\w+)` \|", read("docs/errors.md"))
-    assert len(limits) == read("docs/errors.md").count(".py`: `") > 0
-    for number, file, name in limits:
-        module = importlib.import_module(f"tinygrad_edu.{file.replace('/', '.')}")
-        assert getattr(module, name) == int(number.replace(",", "")), f"{file}.py: {name}"
+    rows = re.findall(r"^\| (.*?) \| (\d[\d,]*)", read("docs/errors.md"), re.M)
+    shown = {what: int(number.replace(",", "")) for what, number in rows}
+    assert shown == {what: resolve_name(f"tinygrad_edu.{name}") for what, name in LIMITS.items()}
 
 
 def test_the_tolerances_on_the_training_page_are_the_librarys_own():

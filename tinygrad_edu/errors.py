@@ -1,4 +1,4 @@
-"""Every error and warning of our own. docs/errors.md gives the cure for each."""
+"""Every error and warning of our own."""
 
 import importlib
 import os
