@@ -223,7 +223,7 @@ def test_script_prints_its_numbers_and_saves_its_figures(name, run, tmp_path):
 
 def test_the_graph_is_printed_where_graphviz_is_missing(run, monkeypatch):
     monkeypatch.setenv("PATH", "")
-    check(run("01_cost_by_hand"), [*PRINTS["01_cost_by_hand"], "flowchart TB"])
+    check(run("01_cost_by_hand"), [*PRINTS["01_cost_by_hand"], "flowchart LR"])
 
 
 def test_the_engine_from_nothing_is_under_100_lines():
