@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tinygrad_edu as tg
+import tinygrad_edu.numpy as tnp
 
 X = np.array([0.5, 1.0, 2.0])
 
@@ -128,3 +129,18 @@ def test_takes_the_code_that_grad_takes():
     x = X.copy()
     assert tg.gradcheck(f, x, np.arange(6).reshape(2, 3), order=2)
     assert (x == X).all()
+
+
+@pytest.mark.parametrize("argnums", [None, 0])
+def test_takes_dot_and_writes_into_new_arrays(argnums):
+    def f(w, rows, sin=np.sin):
+        scores = tnp.zeros(2)
+        scores[0] = rows.dot(w)[1]
+        scores[1] += tnp.array([w[0], w[2]]).dot((2 * rows).dot(w))
+        return sin(scores)
+
+    rows = np.cos(np.arange(6).reshape(2, 3))
+    assert tg.gradcheck(f, X, rows, argnums=argnums, order=2)
+    wrong = tg.primitive(np.sin, lambda g, out, x: g * np.cos(x) * 1.001)
+    with pytest.raises(AssertionError, match="order 1"):
+        tg.gradcheck(lambda w, rows: f(w, rows, wrong), X, rows, argnums=argnums)

@@ -75,6 +75,36 @@ def test_each_mistake_gets_its_name(problem, penalty):
     assert [bool(report) for report in reports] == [name is None for name, _ in cases]
 
 
+@pytest.mark.parametrize("scale", [0.001, 1, 1e5])
+def test_an_l1_penalty_is_seen_beside_a_huge_cost(scale):
+    X, theta = np.c_[np.ones(5), HOUSES], scale * np.array([2, -0.001, 0.7])
+    cost = lambda t: np.mean((X @ t - PRICES) ** 2) / 2 + 0.2 * abs(t[1:]).sum()
+    fit = X.T @ (X @ theta - PRICES) / 5
+    pulls = [[0, -0.2, 0.2], [0, 0, 0], [0.2, -0.2, 0.2]]
+    reports = [tg.check_gradient(cost, lambda t, pull=pull: fit + pull, theta) for pull in pulls]
+    assert [report.mistake for report in reports] == [None, "penalty", "elements"]
+
+
+@pytest.mark.parametrize("constant, largest_score", [(1e-15, 20), (1e-12, 13), (1e-8, 4)])
+def test_a_constant_inside_a_log_raises_no_false_alarm(constant, largest_score):
+    def cost(t, X, y):
+        p = expit(X @ t)
+        return -np.mean(y * np.log(p + constant) + (1 - y) * np.log(1 - p + constant))
+
+    for rng in np.random.default_rng(0).spawn(25):
+        X, y = rng.normal(1, 1, (12, 4)) * 10 ** rng.uniform(-1, 3, 4), rng.integers(0, 2, 12)
+        t = rng.normal(size=4)
+        t *= largest_score / abs(X @ t).max()
+        report = tg.check_gradient(cost, lambda t, X, y: X.T @ (expit(X @ t) - y) / 12, t, X, y)
+        assert report or not report.is_conclusive
+
+
+@pytest.mark.parametrize("flat", [lambda x: x - x, lambda x: x / x, lambda x: (x + 0.1) - x])
+def test_rounding_in_the_gradient_of_a_flat_cost_is_no_mistake(flat):
+    assert tg.check_gradient(flat, lambda x: 2e-16, 1.3)
+    assert tg.check_gradient(flat, lambda x: 1e-5, 1.3).mistake == "other"
+
+
 X, y, THETA = np.c_[np.ones(8), rng.normal(size=(8, 2))], rng.normal(size=8), np.array([0.5, -1, 2])
 
 

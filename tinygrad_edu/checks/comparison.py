@@ -1,12 +1,12 @@
 """A claimed gradient beside the one that finite differences measure, element by element."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from .differences import EPSILON, NEGLIGIBLE, SAFETY, SHARP, Ladder
+from .differences import NEGLIGIBLE, SHARP, Ladder
 from .point import Point
 
 FEW = 100  # an array of up to this many elements is cheap enough to measure whole
@@ -22,110 +22,92 @@ class Comparison:
 
     f: Callable[[np.ndarray], np.ndarray]
     point: Point
-    outputs: np.ndarray  # f(point.x)
     weights: np.ndarray
     claimed: np.ndarray
-    rtol: np.ndarray  # how closely to look at each element
+    rtol: float | np.ndarray
     atol: float = 0.0
     eps: float | None = None  # one step, in place of the ladder
     longest_step: float = 1.0
     inner_size: float = 0.0  # of numbers that may have cancelled inside f
 
     def __post_init__(self) -> None:
-        self.measured, self.error = np.full((2, self.claimed.size), np.nan)
-        self.size = float(abs(self.weights) @ abs(self.outputs)) + self.inner_size
-        self.random = np.random.default_rng(0)
+        x, self.random = self.point.x, np.random.default_rng(0)
+        self.outputs = self.f(x.copy())
+        self.measured, self.error = np.full((2, x.size), np.nan)
+        self.tolerance = self.rtol * np.nan_to_num(abs(self.claimed), posinf=0) + self.atol
         # A step of fixed length would be lost in a large number. Each element moves uphill, so
         # that errors add up, and by a random amount, so that no two cancel.
-        lengths = np.maximum(1, abs(self.point.x) / 1000)
-        amounts = 1 if self.eps else self.random.uniform(0.5, 1.5, lengths.size)
-        self.direction = np.copysign(lengths * amounts, self.claimed)
+        amounts = 1 if self.eps else self.random.uniform(0.5, 1.5, x.size)
+        self.direction = np.copysign(np.maximum(1, abs(x) / 1000) * amounts, self.claimed)
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             for span in self.point.spans:
-                for group in self._groups(span):
-                    self._check(group, one_by_one=span.stop - span.start <= FEW)
+                # Slopes in one group are within a factor of 100, so none drowns out another.
+                sizes = np.nan_to_num(abs(self.claimed[span]), posinf=0)
+                bands = np.fmin(np.log10(sizes.max(initial=0) / sizes) // 2, 6)
+                for band in np.unique(bands):
+                    self._check(span.start + np.flatnonzero(bands == band), sizes.size <= FEW)
+            gaps = abs(self.claimed - self.measured)
+            self.wrong = np.isnan(self.claimed) | (gaps > self.error + self.tolerance)
 
-    def wrong(self, rtol: float | np.ndarray) -> np.ndarray:
-        """Which elements differ by more than the measurement can explain."""
-        with np.errstate(invalid="ignore"):
-            room = self.error + rtol * abs(self.measured) + self.atol
-            return np.isnan(self.claimed) | (abs(self.claimed - self.measured) > room)
+        # A hidden slope could be 0.1% wrong without our knowing. A negligible one does not
+        # matter, unless there was no other to see.
+        sharp = self.error <= np.maximum(SHARP * abs(self.measured), self.tolerance)
+        seen = sharp & (self.error > 0)
+        self.hidden = ~sharp & (self.error > (NEGLIGIBLE if seen.any() else 0))
+        self.is_blind = any(self.hidden[s].any() and not seen[s].any() for s in self.point.spans)
 
-    def hidden(self) -> np.ndarray:
-        """Which elements could be 0.1% wrong, or worse, without our knowing."""
-        sharp = self.error <= np.maximum(SHARP, self.rtol) * abs(self.measured) + self.atol
-        vague = ~sharp & ~np.isnan(self.error)
-        # A negligible slope does not matter, unless there was no other to see.
-        return vague & (self.error > NEGLIGIBLE) if self.error[sharp].any() else vague
-
-    def is_blind(self) -> bool:
-        """Whether some array has hidden elements, and no slope that was seen."""
-        hidden = self.hidden()
-        seen = ~hidden & (SHARP * abs(self.measured) > self.error) & (self.error > 0)
-        return any(hidden[span].any() and not seen[span].any() for span in self.point.spans)
-
-    def _groups(self, span: slice) -> Iterator[np.ndarray]:
-        """Elements whose slopes are within a factor of 100, so that none drowns out another."""
-        orders = np.log10(abs(self.claimed[span]))
-        orders = np.fmin((orders.max(initial=-400, where=np.isfinite(orders)) - orders) // 2, 6)
-        for order in np.unique(orders):
-            yield span.start + np.flatnonzero(orders == order)
-
-    def _check(self, group: np.ndarray, one_by_one: bool) -> None:
+    def _check(self, group: np.ndarray, is_cheap: bool = True) -> None:
         """Move all of `group` at once, in a random direction. Look closer only if that fails."""
-        ladder, claim, tolerance = self._along(group)
-        if group.size > 1 and not self.eps and ladder.confirms(claim, tolerance):
-            self.measured[group] = self.claimed[group]
-            self.error[group] = EPSILON * abs(self.claimed[group])
-        elif one_by_one or self.eps or group.size <= SAMPLE:
-            self._measure(group)
+        ladder, claim = self._along(group)
+        start, direction = abs(self.point.x[group]), self.direction[group]
+        tolerance = (self.tolerance[group] * abs(direction)).min()
+        # A kink or a pole is often at 0, so the ladder starts well short of it.
+        shortest = 1e-7 * start.min(initial=1e-5, where=start > 1e-100)
+        if self.eps:
+            found = ladder.central(self.eps)
         else:
-            slope, error = ladder.measure(claim, tolerance, 1e-6 * abs(claim) / group.size)
-            if abs(slope - claim) <= error + tolerance:
-                self.measured[group] = self.claimed[group]
-                self.error[group] = error / abs(self.direction[group])
-                return
-            self._measure(self.random.choice(group, SAMPLE, replace=False))
-            for _ in range(2 - self.wrong(self.rtol)[group].sum()):  # a pattern takes two
-                if (rest := group[np.isnan(self.error[group])]).size:
-                    self._measure(self._worst(rest, ladder.best_step))
+            found = ladder.measure(claim, tolerance, shortest, self.longest_step)
+        if group.size == 1 and not self.eps and tolerance < found.error < SHARP * abs(found.slope):
+            # Steps across 0 meet the kink of an L1 penalty. Steps away from it can be longer.
+            outwards = ladder.one_sided(np.sign(self.point.x[group] @ direction))
+            finer = outwards.measure(claim, tolerance, shortest, self.longest_step)
+            found = finer if finer.error < found.error and start.any() else found
+        agrees = abs(found.slope - claim) <= found.error + tolerance
+        if group.size == 1:
+            self.measured[group] = found.slope / direction
+        elif not self.eps and agrees and (found.error <= tolerance or not is_cheap):
+            self.measured[group] = self.claimed[group]
+        else:
+            for i in group if is_cheap or self.eps else self._suspects(group, found.step):
+                self._check(np.array([i]))
+            return
+        self.error[group] = found.error / abs(direction)
 
-    def _measure(self, elements: np.ndarray) -> None:
-        for i in elements:
-            ladder, claim, tolerance = self._along(np.array([i]))
-            if self.eps:
-                slope = ladder.central(self.eps)
-                error = SAFETY * ladder.rounding / self.eps
-            else:
-                slope, error = ladder.measure(claim, tolerance, 1e-6 * abs(claim))
-            self.measured[i] = slope / self.direction[i]
-            self.error[i] = error / abs(self.direction[i])
+    def _suspects(self, group: np.ndarray, step: float) -> set[int]:
+        """A sample of `group`, and the worst two of the rest, found by bisection."""
 
-    def _worst(self, group: np.ndarray, step: float) -> np.ndarray:
-        """One element that accounts for the group's failure, found by bisection."""
+        def gap(part: np.ndarray) -> float:
+            ladder, claim = self._along(part)
+            return abs(ladder.central(step).slope - claim)
 
-        def gap(half: np.ndarray) -> float:
-            ladder, claim, _ = self._along(half)
-            return abs(ladder.central(step) - claim)
+        found = set(self.random.permutation(group)[:SAMPLE])
+        for _ in range(2):  # a pattern takes two
+            part = np.setdiff1d(group, list(found))
+            while part.size > 1:
+                part = max(np.array_split(part, 2), key=gap)
+            found.update(part)
+        return found
 
-        while group.size > 1:
-            group = max(np.array_split(group, 2), key=gap)
-        return group
-
-    def _along(self, group: np.ndarray) -> tuple[Ladder, float, float]:
-        """The differences as `group` moves, the slope that is claimed, and its tolerance."""
-        start, direction = self.point.x[group], self.direction[group]
+    def _along(self, group: np.ndarray) -> tuple[Ladder, float]:
+        """The differences as `group` moves, and the slope that is claimed for that move."""
 
         def change(step: float) -> float:
             x = self.point.x.copy()
-            x[group] = start + step * direction
+            x[group] += step * self.direction[group]
             try:  # subtracting first keeps the outputs that did not move out of the rounding
                 return self.weights @ (self.f(x) - self.outputs)
             except (ArithmeticError, ValueError):  # the step has left the function's domain
                 return np.nan
 
-        nearest_to_zero = abs(start).min(initial=1e-5, where=abs(start) > 1e-100)
-        parts = self.claimed[group] * direction
-        tolerance = (self.rtol[group] * abs(parts) + self.atol * abs(direction)).min()
-        ladder = Ladder(change, self.size, 1e-7 * nearest_to_zero, self.longest_step)
-        return ladder, parts.sum(), tolerance if np.isfinite(tolerance) else 0.0
+        size = float(abs(self.weights) @ abs(self.outputs)) + self.inner_size
+        return Ladder(change, size), self.claimed[group] @ self.direction[group]

@@ -5,118 +5,112 @@ rounding of the function. No one step suits every function, so we climb a ladder
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 EPSILON = float(np.finfo(float).eps)
 RATIO = 4.1  # between neighbouring steps. A power of two would repeat the same rounding errors
-FIRST = -8  # the step RATIO**-8, about 1e-5, suits most functions
-LAST = 12  # the longest step is some millions
+USUAL, LONGEST = RATIO**-8, RATIO**9  # about 1e-5, which suits most functions, and 300,000
 SAFETY = 4  # an error is estimated from a few samples, which may have been lucky
 SHARP = 4e-4  # with a smaller relative error than this, a slope that is 0.1% wrong stands out
 NEGLIGIBLE = 1e-7  # a slope that is known to be smaller than this counts as zero
 
 
+class Estimate(NamedTuple):
+    slope: float
+    error: float  # 0 means that the function is level, as was claimed
+    step: float = USUAL
+    curvature: float = 0.0
+
+
 class Ladder:
-    """Differences at the steps RATIO**rung, for a function with `change(t) = f(t) - f(0)`.
+    """Differences of a function with `change(h) = f(h) - f(0)`. `size` is the size of f(0)."""
 
-    `size` is the size of f(0), which sets its rounding. Steps from `shortest` to `longest` judge.
-    """
-
-    def __init__(
-        self, change: Callable[[float], float], size: float, shortest: float, longest: float
-    ) -> None:
-        self.sides = functools.cache(lambda step: (change(step), change(-step)))
+    def __init__(self, change: Callable[[float], float], size: float) -> None:
+        self.change = functools.cache(change)
         self.rounding = EPSILON * size
-        self.low = int(math.log(shortest, RATIO))
-        self.high = int(math.log(longest, RATIO)) + 3  # an estimate takes three steps
-        self.best_step = RATIO**FIRST
 
-    def central(self, step: float) -> float:
-        """(f(h) - f(-h)) / 2h."""
-        ahead, behind = self.sides(step)
-        return (ahead - behind) / (2 * step)
+    def sides(self, h: float) -> tuple[float, float]:
+        return self.change(h), self.change(-h)
 
-    def confirms(self, claim: float, tolerance: float) -> bool:
-        """Whether a difference or two give `claim`. Many digits do not agree by chance."""
-        if not claim:  # but rounding does give 0 by chance, so that takes a longer step
-            step = RATIO ** (FIRST + 3)
-            return self.rounding / step <= NEGLIGIBLE and not any(self.sides(step))
-        step = RATIO**FIRST
-        if self.rounding / step > SHARP * abs(claim):
-            return False
-        if abs(self.central(step) - claim) <= tolerance:
-            return True
-        both = np.array([self.central(step), self.central(RATIO ** (FIRST + 1))])
-        return abs(_extrapolated(both)[0] - claim) <= tolerance
+    def central(self, h: float) -> Estimate:
+        """(f(h) - f(-h)) / 2h. One step knows its rounding error, but not its truncation error."""
+        ahead, behind = self.sides(h)
+        return Estimate((ahead - behind) / (2 * h), SAFETY * self.rounding / h, h)
 
-    def measure(self, claim: float, tolerance: float, enough: float) -> tuple[float, float]:
-        """The slope and a bound on its error, which is 0 if f is level here, as claimed.
+    def one_sided(self, side: float) -> "Ladder":
+        """A ladder that calls f on one side only, and continues it to the other as a parabola."""
+        at = lambda h: self.change(side * abs(h))
+        change = lambda h: at(h) if h * side > 0 else at(2 * h) - 3 * at(h)
+        return Ladder(change, 2 * self.rounding / EPSILON)
 
-        Calls of f are dear, so we stop at a difference within `tolerance` of `claim`, or when the
-        steps near the usual one have brought the error under `enough`.
-        """
-        if self.confirms(claim, tolerance):
-            return claim, EPSILON * abs(claim)
-        for low, high in [(FIRST, FIRST + 4), (FIRST, self.high), (self.low, self.high)]:
-            steps = _steps(low, high)
-            slopes, errors = self._estimates(steps)
-            is_sharp = errors < min(SHARP * abs(claim), 40 * tolerance)
-            if (abs(slopes - claim) <= tolerance)[is_sharp].any():
-                return claim, EPSILON * abs(claim)
-            best = errors.argmin()
-            slope, error, self.best_step = slopes[best], errors[best], steps[best]
-            if error < min(enough if high == self.high else tolerance, SHARP * abs(slope)):
+    def measure(self, claim: float, tolerance: float, shortest: float, longest: float) -> Estimate:
+        """The slope. Calls of f are dear, so stop once it is known to within `tolerance`."""
+        found = self.central(USUAL)
+        if abs(found.slope - claim) <= tolerance and found.error < SHARP * abs(claim):
+            return Estimate(claim, EPSILON * abs(claim))  # many digits do not agree by chance
+        still = itertools.takewhile(lambda h: not any(self.sides(h)), _steps(USUAL, LONGEST))
+        if not claim and any(self.rounding / h <= NEGLIGIBLE for h in still):
+            return Estimate(claim, 0.0)
+        for steps in _steps(USUAL, RATIO * USUAL), _steps(shortest, longest):
+            found = self._best(steps, claim)
+            if found.error < min(tolerance, SHARP * abs(found.slope)):
                 break
-        near, far = (abs(sum(self.sides(h))) / h**2 for h in _steps(FIRST + 3, FIRST + 5))
-        curvature = far if abs(near - far) < far / 2 else 0  # at a kink or a jump they differ
-        error += 1e-14 * curvature  # rounding moves the point a little, and the slope with it
-        if abs(claim) + abs(slope) + error < 1e-9 * curvature:
-            return claim, 0.0  # at a minimum, both slopes are mere rounding
-        if abs(slope - claim) > error + tolerance or error < SHARP * abs(slope):
-            # A staircase may be np.round, whose slope is 0, or a slope that is coarsely rounded.
-            is_staircase = not claim and not any(self.sides(RATIO**FIRST))
-            return slope, np.inf if is_staircase else error
-        return self._look_further(claim, slope, error)
+        if found.error >= SHARP * abs(found.slope):
+            # Longer steps escape rounding but may stride over a ripple: they confirm, never refute.
+            far = self._best(_steps(shortest, LONGEST), claim)
+            found = far if abs(far.slope - claim) <= far.error + tolerance else found
+        curvature = self._best(_steps(USUAL, max(found.step, USUAL)), claim).curvature
+        is_minimum = abs(claim) + abs(found.slope) + found.error < 1e-9 * curvature
+        if is_minimum or self._is_flat(found, claim):
+            return Estimate(claim, 0.0)
+        if not claim and not any(self.sides(USUAL)):
+            return found._replace(error=np.inf)  # a staircase: np.round, or a rounded slope?
+        # Rounding also moves the point a little, and the slope with it.
+        return found._replace(error=found.error + 1e-14 * curvature)
 
-    def _look_further(self, claim: float, slope: float, error: float) -> tuple[float, float]:
-        """Longer steps escape rounding but may stride over a ripple: they confirm, never refute."""
-        if not claim and error <= NEGLIGIBLE:
-            return claim, 0.0
-        steps = _steps(self.low, LAST)
-        ahead, behind = np.array([self.sides(step) for step in steps]).T
-        near = (steps >= 1) & (abs((ahead - behind) / (2 * steps) - claim) < SHARP / 2 * abs(claim))
-        if (near[1:] & near[:-1]).any():
-            return claim, SHARP / 2 * abs(claim)
-        moves = np.maximum.accumulate(abs(ahead) + abs(behind))
-        is_flat = not claim and (self.rounding <= NEGLIGIBLE * steps[moves == 0]).any()
-        is_constant = error <= NEGLIGIBLE and moves[-1] < 1e6 * (self.rounding + EPSILON)
-        return (claim, 0.0) if is_flat or is_constant else (slope, error)
+    def _is_flat(self, found: Estimate, claim: float) -> bool:
+        """Whether the slope and the claim are both 0, but for rounding."""
+        if not abs(found.slope) <= found.error <= NEGLIGIBLE or abs(claim) > NEGLIGIBLE:
+            return False
+        # A tiny claim is rounding if f is constant. If f moves anywhere, it may be a real slope.
+        return not claim or not any(
+            1000 * (self.rounding + EPSILON * (1 + h)) < abs(change) < np.inf
+            for h in _steps(USUAL, LONGEST)
+            for change in self.sides(h)
+        )
 
-    def _estimates(self, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A slope and an error for each three neighbouring steps, from short to long."""
-        ahead, behind = np.array([self.sides(step) for step in steps]).T
-        central, bend = (ahead - behind) / (2 * steps), (ahead + behind) / (2 * steps**2)
-        slopes, bends = _extrapolated(central), _extrapolated(bend)
-        short = steps[:-2]
+    def _best(self, steps: list[float], claim: float) -> Estimate:
+        """The estimate from the three neighbouring steps that agree best."""
+        ahead, behind = np.array([self.sides(h) for h in steps]).T
+        h = np.array(steps)
+        slopes = _extrapolated((ahead - behind) / (2 * h))
+        bends = _extrapolated((ahead + behind) / h**2)
         # Where f is smooth, neighbours agree on both. At a kink they agree on the slope alone.
-        misfit = abs(np.diff(slopes)) * short + abs(np.diff(bends)) * short**2
+        h = h[:-2]
+        misfit = abs(np.diff(slopes)) * h + abs(np.diff(bends)) * h**2 / 2
         # Cancellation inside f can leave far more noise than its size suggests. Whatever showed
         # at a shorter step is still there at a longer one.
         noise = np.fmax.accumulate(misfit) + self.rounding + EPSILON * abs(ahead[:-2])
-        # If short steps leave f unchanged, it moves in jumps, such as the least that we saw. The
+        # If a step leaves f unchanged, it moves in jumps, such as the least that we saw. The
         # jumps of log(1 + tiny) are those of the 1 inside it.
         moved = (abs(ahead) > 0) & (abs(behind) > 0)
-        jumps = np.maximum(abs(ahead), abs(behind))[moved]
-        jump = max(jumps.min() if jumps.size else 0, EPSILON)
-        noise += np.where(moved[:-2], 0, jump)
-        slopes = slopes[:-1]
-        errors = np.where(np.isfinite(misfit), SAFETY * noise / short, np.inf)
+        jump = min(np.maximum(abs(ahead), abs(behind))[moved], default=0)
+        noise += np.where(moved[:-2], 0, np.maximum(jump, EPSILON * (1 + 1000 * h)))
+        errors = np.where(np.isfinite(misfit), SAFETY * noise / h, np.inf)
         # Long steps can agree with each other far from the point, so shorter ones overrule them.
-        conflicts = np.tril(abs(slopes[:, None] - slopes) - errors)
-        return slopes, np.fmax(errors, 2 * np.fmax.reduce(conflicts, axis=1))
+        # Short ones can miss a term that moves in jumps, so those that bear out the claim do too.
+        slopes = slopes[:-1]
+        bears_out = (abs(slopes - claim) <= errors) & (errors < abs(claim) / 100) & (h <= 1)
+        conflicts = (abs(slopes[:, None] - slopes) - errors) * (np.tri(h.size) + bears_out > 0)
+        errors = np.fmax(errors, 2 * np.fmax.reduce(conflicts, axis=1))
+        i = errors.argmin()
+        curvature = abs(bends[i]) if abs(bends[i]) * h[i] > SAFETY * errors[i] else 0.0
+        return Estimate(slopes[i], errors[i], h[i], curvature)
 
 
 def _extrapolated(differences: np.ndarray) -> np.ndarray:
@@ -124,5 +118,7 @@ def _extrapolated(differences: np.ndarray) -> np.ndarray:
     return differences[:-1] - np.diff(differences) / (RATIO**2 - 1)
 
 
-def _steps(first: int, last: int) -> np.ndarray:
-    return np.array([RATIO**rung for rung in range(first, last)])
+def _steps(shortest: float, longest: float) -> list[float]:
+    """The powers of RATIO in that range, and two more, since an estimate takes three."""
+    low, high = (round(math.log(h, RATIO)) for h in (shortest, longest))
+    return [RATIO**power for power in range(low, high + 3)]

@@ -9,10 +9,8 @@ import numpy as np
 
 from ..trees import flatten
 from .comparison import Comparison
-from .mistakes import FINEST_RTOL, RTOL, explain_mistake
+from .mistakes import RTOL, explain_mistake
 from .point import Argnums, Point, join, plain
-
-WEAKEST_PENALTY = 1e-6
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,9 +51,11 @@ def check_gradient(
     point = Point(args, argnums)
 
     def arguments(x: np.ndarray) -> tuple[Any, ...]:
-        # An np.matrix must stay one, or its `*` would change meaning.
-        kinds = [np.asmatrix if type(point.leaves[i]) is np.matrix else _bare for i in point.chosen]
-        return point.arguments([kind(array) for kind, array in zip(kinds, point.split(x))])
+        arrays = [
+            np.asmatrix(array) if type(point.leaves[i]) is np.matrix else array[()]  # keep its `*`
+            for i, array in zip(point.chosen, point.split(x))
+        ]
+        return point.arguments(arrays)
 
     def values(x: np.ndarray) -> np.ndarray:
         return _cost_from(cost(*arguments(x)), has_gradient=gradient is None)
@@ -84,18 +84,14 @@ def check_gradient(
         )
 
     # On raw data a penalty is a tiny part of the slope. Look closely enough to see a weak one.
-    penalty = WEAKEST_PENALTY * (abs(point.x).max() or np.inf)
+    weak_penalty = 1e-6 * min(abs(point.x).max() or 1, 1)
     with np.errstate(all="ignore"):
-        rtol = np.fmin(penalty / abs(claimed) + FINEST_RTOL, RTOL / 10)
-    found = Comparison(values, point, value, np.ones(1), claimed, rtol, longest_step=300)
+        rtol = np.fmin(weak_penalty / abs(claimed), RTOL / 10)
+    found = Comparison(values, point, np.ones(1), claimed, rtol, longest_step=300)
     data = [args[i] for i in np.delete(range(len(args)), argnums)]
     if named := explain_mistake(found, [m for m in map(length_hint, data) if m > 1]):
         return Report(*named)
     return _no_mistake(found)
-
-
-def _bare(array: np.ndarray) -> Any:
-    return array[()]  # a number, if the array has no axes
 
 
 def _cost_from(result: Any, has_gradient: bool) -> np.ndarray:
@@ -148,10 +144,10 @@ def _wrong_shape(got: tuple[int, ...], wanted: tuple[int, ...], name: str) -> Re
 
 
 def _no_mistake(found: Comparison) -> Report:
-    hidden = found.hidden()
+    hidden = found.hidden
     doubt = "rounding or a kink hides the slope of {} of the {} elements. Check at another point."
     doubt = doubt.format(hidden.sum(), hidden.size)
-    if found.is_blind():
+    if found.is_blind:
         return Report("other", f"Cannot tell: {doubt}", is_conclusive=False)
     numbers = np.array2string(found.claimed, precision=6, threshold=6, edgeitems=2)
     lines = [f"Right: your gradient, {numbers}, agrees with the slope of the cost."]

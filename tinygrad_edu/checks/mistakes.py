@@ -10,23 +10,22 @@ from .differences import SHARP
 from .point import join
 
 RTOL = 1e-4  # leaves room for float32 data, and for a small constant inside a log
-FINEST_RTOL = 1e-13
 MOST_LINES = 6
 
 
 def explain_mistake(found: Comparison, rows: list[int]) -> tuple[str, str] | None:
     """The mistake's name and a finding in words, or None. `rows` are the lengths of the data."""
-    wrong = found.wrong(RTOL)
-    if not wrong.any():
-        if not found.wrong(found.rtol).any():
-            return None
+    with np.errstate(invalid="ignore"):
+        gaps = abs(found.claimed - found.measured)
+        wrong = found.wrong & ~(gaps <= found.error + RTOL * abs(found.measured))
+    if found.wrong.any() and not wrong.any():
         # So small a difference is a mistake only if it is in a penalty's pattern, or stands out.
         # To know that, every element must be measured as exactly as it can be.
-        found = replace(found, rtol=np.full_like(found.rtol, FINEST_RTOL))
-        wrong = found.wrong(found.rtol)
-        odds = 10 if _some_agree(found, wrong) else 1000
-        if not (_penalty(found, 1, odds) or _stands_out(found)):
-            return None
+        found = replace(found, rtol=1e-14)
+        odds = 10 if _some_agree(found, found.wrong) else 1000
+        wrong = found.wrong & bool(_penalty(found, 1, odds) or _stands_out(found))
+    if not wrong.any():
+        return None
     name, words = _name(found, wrong, rows)
     return name, f"{words}\n{_table(found, wrong)}"
 
@@ -88,10 +87,7 @@ def _factor(ratio: float, rows: list[int], what: str) -> tuple[str, str]:
         question = "is 1/m missing?" if is_large else "does it divide by m once more than the cost?"
         return "factor", f"{words}, and there are {m} rows: {question}"
     if np.isclose(times, 2, rtol=SHARP):
-        return (
-            "factor",
-            f"{words}. Is a 2 or a 1/2 missing?",
-        )
+        return "factor", f"{words}. Is a 2 or a 1/2 missing?"
     return "factor", f"{words}. Compare its constants with those of the cost."
 
 
@@ -128,7 +124,7 @@ def _stands_out(found: Comparison) -> bool:
         gaps = abs(found.claimed - found.measured) / (found.error + 1e-12 * abs(found.measured))
     gaps = np.sort(gaps[~np.isnan(gaps)])
     usual, worst = gaps[(gaps.size - 1) // 2], gaps[-1]
-    return worst > (10 if usual <= 1 else 1000 * usual)
+    return worst > 30 * max(usual, 1) ** 2
 
 
 def _table(found: Comparison, shown: np.ndarray) -> str:

@@ -8,9 +8,8 @@ import numpy as np
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from ..checks import check_gradient
+from ..checks import check_gradient, gradcheck
 from ..checks.point import Point
-from ..checks.rules import check_rules
 from ..options import check_count
 from ..tensor.tensor import Tensor
 from ..training.minimize import minimize
@@ -43,7 +42,7 @@ def check_function(
         args = example.arguments([array[()] for array in arrays])
         try:
             if gradient is None:
-                return check_rules(f, Point(args, None), order)[0]
+                return gradcheck(f, *args, order=order)
             return bool(np.isfinite(f(*args)).all()) and _is_right(f, gradient, *args)
         except AssertionError as error:
             raise AssertionError(f"at {', '.join(map(_short, arrays))}:\n{error}") from None
