@@ -63,7 +63,7 @@ class Op(core.Op):
     def converted(self, inputs: Sequence[Any]) -> Sequence[Any]:
         """`inputs`, with lists, frames and float16 turned into what ops compute on."""
         for position, x in enumerate(inputs[: len(self.rules)]):
-            is_ready = x.dtype.char == "d" if type(x) is np.ndarray else type(x) in PLAIN
+            is_ready = x.dtype.char in "dfl?" if type(x) is np.ndarray else type(x) in PLAIN
             if not is_ready and not isinstance(x, Operand):
                 inputs = [*inputs[:position], as_operand(x), *inputs[position + 1 :]]
         return inputs

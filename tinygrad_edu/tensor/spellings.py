@@ -61,7 +61,7 @@ SAFER = Rules(
 # rule would find no curvature in norm(w)**2 at w = 0. These rules give a factor, and what to square
 # and sum.
 LENGTHS = {ops.abs, norm_op}
-SCALINGS = LENGTHS | {ops.multiply, divide}
+SCALINGS = {ops.multiply, divide}
 
 
 def _is_number(x: Array) -> bool:

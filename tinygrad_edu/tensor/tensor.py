@@ -69,11 +69,13 @@ class Tensor(Assignable):
                 else:
                     has_labels = has_labels or bool(x._state.labels)
                     x = x._current()
+                value = x.data
                 if x.requires_grad and mode.recording and op.rules[len(values)] is not None:
                     parents[len(values)] = x
-                    has_length = has_length or x.op in (SCALINGS if op is ops.square else LENGTHS)
-                value = x.data
-                has_table = has_table or value.ndim == 2
+                    if x.op in LENGTHS or (op is ops.square and x.op in SCALINGS):
+                        has_length = True
+                if value.ndim == 2:
+                    has_table = True
             elif type(x) in PLAIN or len(values) >= len(op.rules):
                 value = x
             else:

@@ -31,14 +31,14 @@ def primitive(
     element of the result depends only on the same element of the inputs: an element that is
     dropped later then gets a zero gradient even where its slope is infinite.
 
-    >>> cbrt = tg.primitive(np.cbrt, lambda g, out, x: g / (3 * out**2))
-    >>> tg.gradcheck(cbrt, 8.0, order=2)
+    >>> copysign = tg.primitive(np.copysign, lambda g, out, x, s: g * np.sign(x * s), None)
+    >>> tg.gradcheck(copysign, 8.0, -1.0, order=2)
     True
     """
     if not callable(forward) or not rules or not all(r is None or callable(r) for r in rules):
         raise TypeError(
             "primitive needs a function, then one rule (or None) for each of its inputs: "
-            "tg.primitive(np.cbrt, lambda g, out, x: g / (3 * out**2))"
+            "tg.primitive(np.sin, lambda g, out, x: g * np.cos(x))"
         )
     label = name or getattr(forward, "__name__", "op").replace("<lambda>", "op")
     elementwise = elementwise or (isinstance(forward, np.ufunc) and not forward.signature)
