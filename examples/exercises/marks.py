@@ -200,7 +200,7 @@ def engine(Number, grad):
 
     def on_random_formulas():
         grad(lambda x: (x * x - x).exp(), 1.0)  # an answer that is missing is reported by its line
-        check_engine(lambda f, x: round(grad(f, x), 12))  # the slope of x / x may come out as 2e-16
+        check_engine(grad)
 
     mark(
         __sub__=lambda: rule(lambda a, b: a - b, 5.0, 3.0),

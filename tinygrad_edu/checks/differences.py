@@ -105,7 +105,7 @@ class Ladder:
         # Long steps can agree with each other far from the point, so shorter ones overrule them.
         # Short ones can miss a term that moves in jumps, so those that bear out the claim do too.
         slopes = slopes[:-1]
-        bears_out = (abs(slopes - claim) <= errors) & (errors < abs(claim) / 100) & (h <= 1)
+        bears_out = (abs(slopes - claim) <= errors) & (errors < abs(claim) / 5) & (h <= 1)
         conflicts = (abs(slopes[:, None] - slopes) - errors) * (np.tri(h.size) + bears_out > 0)
         errors = np.fmax(errors, 2 * np.fmax.reduce(conflicts, axis=1))
         i = errors.argmin()

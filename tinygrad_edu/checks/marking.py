@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ..transforms.call import Argnums
 from ..trees import flatten
 from .comparison import Comparison
 from .mistakes import RTOL, explain_mistake
-from .point import Argnums, Point, join, plain
+from .point import Point, join, plain
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..tensor.tensor import Tensor
+from ..transforms.call import Argnums
 from ..trees import flatten, leaf_paths
-
-Argnums = int | Sequence[int]
 
 
 def plain(value: Any) -> Any:

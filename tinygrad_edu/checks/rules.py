@@ -11,11 +11,12 @@ from ..errors import warn
 from ..ops.arrays import with_dot
 from ..tensor.mode import switched
 from ..tensor.tensor import Tensor
+from ..transforms.call import Argnums
 from ..transforms.derivatives import grad
 from ..trees import flatten
 from .comparison import Comparison
 from .differences import NEGLIGIBLE
-from .point import Argnums, Point, plain
+from .point import Point, plain
 
 Function = Callable[[Any], Any]  # from one vector of all the arguments to one of all the outputs
 
