@@ -32,7 +32,7 @@ def _race(races: Races, p: Problem, batch: int) -> None:
     entries = [
         _ours(p, way, batch, lr, backend)
         for way in ("`minimize`", "model")
-        for backend in [*ours.BACKENDS, "auto"]
+        for backend in ["auto", "numba"]
     ]
     rivals = [_scan(p, batch, lr)] + [_sklearn(p, lr)] * (batch == 1)
     check = as_low(lambda found: ours.LOSSES["linear"](*map(np.asarray, found), p.X, p.y), 0.02)

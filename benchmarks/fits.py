@@ -1,4 +1,4 @@
-"""Row 6: `fit` on raw tables, against the fastest scikit-learn setting that gets as close."""
+"""Row 6: `fit` and `partial_fit` at default options, against scikit-learn."""
 
 import math
 import warnings
@@ -7,13 +7,15 @@ from statistics import geometric_mean
 
 import numpy as np
 from scipy.special import logsumexp
+from sklearn import linear_model
 from sklearn.linear_model import LogisticRegression
 
 import tinygrad_edu as tg
 
-from .problems import dimensions, problem
+from . import ours
+from .problems import Problem, dimensions, problem
 from .report import Races, verdict
-from .timing import Entry, peer, threads_held_to, timed
+from .timing import Entry, as_low, peer, threads_held_to, timed
 
 L2 = 1e-4
 GAP = 1e-6
@@ -38,16 +40,80 @@ def fits() -> None:
     for shape in [("logistic", 200_000, 50), ("logistic", 5_000, 200), ("softmax", 20_000, 20, 5)]:
         p = problem(*shape)
         ratios.append(_race(races, p.kind, p.X, p.y))
-    listed, every = geometric_mean(ratios[:4]), geometric_mean(ratios)
-    print(
-        f"\nThe geometric mean is {listed:.2f}× on the first four tables "
-        f"(target {verdict('2×', listed >= 2)}), and {every:.2f}× on all {len(ratios)}."
+    mean = geometric_mean(ratios)
+    print(f"\nThe geometric mean is {mean:.2f}× (target {verdict('2×', mean >= 2)}).")
+    _separable(tables)
+
+    note = (
+        "`partial_fit` takes the table in 20 parts, and must end within 10% of the lower loss. "
+        "Lasso must come within 1e-9 of the lower objective."
     )
+    races = Races("Online learning and Lasso", note, target=1)
+    for kind in ("linear", "logistic"):
+        for shape in [(2_000, 5), (200_000, 50)]:
+            _partial_fit(races, problem(kind, *shape))
+    for shape in [(506, 13), (20_000, 200)]:
+        _lasso(races, problem("linear", *shape))
+
+
+def _separable(tables: dict) -> None:
+    note = (
+        "The default first tries to fit without a penalty, so it is set against our own fit with "
+        f"`l2={L2}` given. It should take at most three times as long: a ratio of 0.33."
+    )
+    races = Races("Default classifiers on separable classes", note)
+    p = problem("logistic", 20_000, 20)
+    cases = {name: (data.X, data.y) for name, data in tables.items()}
+    cases["wholly separable"] = p.X, p.X @ p.w > 0
+    cases["one rare column"] = np.c_[p.X, (p.y == 1) & (np.arange(len(p.y)) < 60)], p.y
+    for name, (X, y) in cases.items():
+        entry = Entry("the default", lambda X=X, y=y: _kind(y)().fit(X, y), compiles=True)
+        given = Entry("`l2` given", lambda X=X, y=y: _kind(y)(l2=L2).fit(X, y), compiles=True)
+
+        def check(defaults, _, X=X, y=y, given=given):
+            assert defaults[0].result.score(X, y) > given.result.score(X, y) - 0.02
+
+        races.run(f"{name} {dimensions(*X.shape)}", [entry], [given], check)
+
+
+def _kind(y: np.ndarray) -> type:
+    return tg.models.LogisticRegression if len(np.unique(y)) == 2 else tg.models.SoftmaxRegression
+
+
+def _partial_fit(races: Races, p: Problem) -> None:
+    parts = list(zip(np.split(p.X, 20), np.split(p.y, 20)))
+
+    def stream(model, **options):
+        for X, y in parts:
+            model.partial_fit(X, y, **options)
+        return model.coef_.ravel(), np.ravel(model.intercept_)[0]
+
+    if p.kind == "linear":
+        mine = lambda: stream(tg.models.LinearRegression())
+        theirs = peer("`SGDRegressor`", lambda: stream(linear_model.SGDRegressor(random_state=0)))
+    else:
+        mine = lambda: stream(tg.models.LogisticRegression(), classes=[0, 1])
+        # Its default schedule ends far from the optimum after one pass.
+        rate = {"learning_rate": "invscaling", "eta0": 0.3, "random_state": 0}
+        make = lambda: linear_model.SGDClassifier("log_loss", **rate)
+        theirs = peer("`SGDClassifier`", lambda: stream(make(), classes=[0, 1]))
+    check = as_low(lambda found: ours.LOSSES[p.kind](*found, p.X, p.y), relative=0.1)
+    races.run(p.label, [Entry("`partial_fit`", mine, compiles=True)], [theirs], check)
+
+
+def _lasso(races: Races, p: Problem, l1: float = 0.1) -> None:
+    def objective(model):
+        return np.mean((model.predict(p.X) - p.y) ** 2) / 2 + l1 * np.abs(model.coef_).sum()
+
+    entry = Entry("Lasso", lambda: tg.models.LinearRegression(l1=l1).fit(p.X, p.y), compiles=True)
+    lasso = lambda gram: linear_model.Lasso(l1, precompute=gram, tol=1e-5).fit(p.X, p.y)
+    rivals = [peer("`Lasso`", lambda: lasso(False)), peer("`Lasso` on XᵀX", lambda: lasso(True))]
+    races.run(p.label, [entry], rivals, as_low(objective, absolute=1e-9))
 
 
 def _race(races: Races, name: str, X: np.ndarray, y: np.ndarray) -> float:
-    is_binary = len(np.unique(y)) == 2
-    kind = tg.models.LogisticRegression if is_binary else tg.models.SoftmaxRegression
+    kind = _kind(y)
+    is_binary = kind.is_binary
     entry = Entry(f"`{kind.__name__}`", lambda: kind(l2=L2).fit(X, y), compiles=True)
     with threads_held_to(1):
         best = _objective(_sklearn(X, y, "newton-cholesky", 1e-13, 1_000), X, y)

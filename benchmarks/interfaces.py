@@ -14,7 +14,7 @@ import tinygrad_edu as tg
 from . import ours, peers
 from .problems import Problem, problem
 from .report import Races
-from .timing import Entry, as_low, equal, peer
+from .timing import Entry, equal, peer
 
 
 def derivatives() -> None:
@@ -55,19 +55,10 @@ def _transform(races: Races, name: str, p: Problem) -> None:
 
 
 def models() -> None:
-    note = (
-        "Against scikit-learn. `predict` uses the same weights on both sides. `partial_fit` takes "
-        "the table in 20 parts, and must end within 10% of the lower loss. Lasso must come within "
-        "1e-9 of the lower objective."
-    )
+    note = "Against scikit-learn, with the same weights on both sides."
     races = Races("Models", note)
     for shape in [(150, 4, 3), (200_000, 50, 10)]:
         _predict(races, problem("softmax", *shape))
-    for kind in ("linear", "logistic"):
-        for shape in [(2_000, 5), (200_000, 50)]:
-            _partial_fit(races, problem(kind, *shape))
-    for shape in [(506, 13), (20_000, 200)]:
-        _lasso(races, problem("linear", *shape))
 
 
 def _predict(races: Races, p: Problem) -> None:
@@ -77,37 +68,6 @@ def _predict(races: Races, p: Problem) -> None:
     for name in ("predict", "predict_proba"):
         mine, theirs = (partial(getattr(m, name), p.X) for m in (model, rival))
         races.run(p.label, [Entry(f"`{name}`", mine)], [peer("scikit-learn", theirs)], equal())
-
-
-def _partial_fit(races: Races, p: Problem) -> None:
-    parts = list(zip(np.split(p.X, 20), np.split(p.y, 20)))
-
-    def stream(model, **options):
-        for X, y in parts:
-            model.partial_fit(X, y, **options)
-        return model.coef_.ravel(), np.ravel(model.intercept_)[0]
-
-    if p.kind == "linear":
-        mine = lambda: stream(tg.models.LinearRegression())
-        theirs = peer("`SGDRegressor`", lambda: stream(linear_model.SGDRegressor(random_state=0)))
-    else:
-        mine = lambda: stream(tg.models.LogisticRegression(), classes=[0, 1])
-        # Its default schedule ends far from the optimum after one pass.
-        rate = {"learning_rate": "invscaling", "eta0": 0.3, "random_state": 0}
-        make = lambda: linear_model.SGDClassifier("log_loss", **rate)
-        theirs = peer("`SGDClassifier`", lambda: stream(make(), classes=[0, 1]))
-    check = as_low(lambda found: ours.LOSSES[p.kind](*found, p.X, p.y), relative=0.1)
-    races.run(p.label, [Entry("`partial_fit`", mine)], [theirs], check)
-
-
-def _lasso(races: Races, p: Problem, l1: float = 0.1) -> None:
-    def objective(model):
-        return np.mean((model.predict(p.X) - p.y) ** 2) / 2 + l1 * np.abs(model.coef_).sum()
-
-    entry = Entry("Lasso", lambda: tg.models.LinearRegression(l1=l1).fit(p.X, p.y))
-    lasso = lambda gram: linear_model.Lasso(l1, precompute=gram, tol=1e-5).fit(p.X, p.y)
-    rivals = [peer("`Lasso`", lambda: lasso(False)), peer("`Lasso` on XᵀX", lambda: lasso(True))]
-    races.run(p.label, [entry], rivals, as_low(objective, absolute=1e-9))
 
 
 def teaching() -> None:

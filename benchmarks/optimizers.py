@@ -1,5 +1,7 @@
 """Each optimizer on a full-batch logistic loss, against PyTorch's or SciPy's."""
 
+import autograd
+import autograd.numpy as anp
 import numpy as np
 import scipy.optimize
 import torch
@@ -25,12 +27,12 @@ def optimizers() -> None:
     note = (
         "First-order methods take the same steps as PyTorch's, through `minimize` and in a loop "
         "with `.step()`. Second-order methods run to within 1e-9 of the same loss as SciPy's, "
-        "which is given derivatives written by hand in NumPy."
+        "which is given derivatives written by hand in NumPy, or else autograd's."
     )
     races = Races("Optimizers", note)
     for rows, columns, steps in [(569, 30, 100), (100_000, 50, 10)]:
         p = problem("logistic", rows, columns)
-        for name in FIRST_ORDER:
+        for name in FIRST_ORDER if rows < 1_000 else ["SGD", "Adam"]:
             _first_order(races, p, name, steps)
         _second_order(races, p)
 
@@ -76,20 +78,24 @@ def _second_order(races: Races, p: Problem) -> None:
         scaled = X * np.sqrt(chance * (1 - chance) / len(y))[:, None]
         return scaled.T @ scaled
 
-    def with_scipy(method, **options):
+    def loss(w):
+        z = anp.dot(X, w)
+        return anp.mean(anp.logaddexp(0, z) - y * z)
+
+    def with_scipy(name, f, **options):
         start = np.append(p.w, p.b)
-        call = lambda: scipy.optimize.minimize(
-            value_and_slope, start, jac=True, method=method, **options
-        )
-        return [peer(f"SciPy {method}", lambda: call().x)]
+        return [peer(name, lambda: scipy.optimize.minimize(f, start, jac=True, **options).x)]
 
     check = as_low(lambda w: value_and_slope(w)[0], absolute=1e-9)
-    lbfgs = with_scipy("L-BFGS-B", options={"ftol": 0, "gtol": 1e-6})
-    newton = with_scipy("trust-exact", hess=hessian, tol=1e-6)
-    for name, optimizer, rivals in [
-        ("`LBFGS`", tg.optim.LBFGS(), lbfgs),
-        ("`Newton`", tg.optim.Newton(), newton),
-        ("the default", None, lbfgs + newton),
+    quasi = {"method": "L-BFGS-B", "options": {"ftol": 0, "gtol": 1e-6}}
+    exact = {"method": "trust-exact", "hess": hessian, "tol": 1e-6}
+    lbfgs = with_scipy("SciPy L-BFGS-B", value_and_slope, **quasi)
+    automatic = with_scipy("SciPy L-BFGS-B on autograd", autograd.value_and_grad(loss), **quasi)
+    newton = with_scipy("SciPy trust-exact", value_and_slope, **exact)
+    for name, optimizer, gtol, rivals in [
+        ("`LBFGS`", tg.optim.LBFGS(), 1e-6, lbfgs),
+        ("`Newton`", tg.optim.Newton(), 1e-6, newton),
+        ("the default", None, None, automatic),
     ]:
-        call = lambda optimizer=optimizer: np.append(*_minimize(p, optimizer, gtol=1e-6))
+        call = lambda recipe=optimizer, gtol=gtol: np.append(*_minimize(p, recipe, gtol=gtol))
         races.run(p.label, [Entry(name, call)], rivals, check)

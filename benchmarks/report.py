@@ -30,7 +30,8 @@ def machine(command: str) -> str:
         f"of {FEWEST_ROUNDS} to {ROUNDS} turns, taken in rotation after a warm-up. Each peer gets "
         "the better of one and two threads, except JAX, which sets its own; this library runs at "
         "its defaults. A ratio is the fastest peer's time over ours, so above 1 we are faster. "
-        "Compile time is what the first result costs beyond a later one."
+        "Compile time is what the first result costs beyond a later one, and "
+        "'First call' is the ratio of those first results."
     )
 
 
@@ -61,7 +62,8 @@ class Races:
     def __init__(self, title: str, note: str, target: float | None = None) -> None:
         self.target = target
         ours = ["Input", "Ours", "Time", "Compile"]
-        theirs = ["Fastest peer", "Its time", "Ratio", *["Target"] * bool(target), "Other peers"]
+        theirs = ["Fastest peer", "Its time", "Ratio", "First call"]
+        theirs += [*["Target"] * bool(target), "Other peers"]
         table(title, note, *ours, *theirs)
 
     def run(self, label: str, ours: list[Entry], peers: list[Entry], check: Check) -> float:
@@ -77,6 +79,8 @@ class Races:
             compiling = duration(entry.compile_seconds) if entry.compiles else ""
             cells = [label, entry.name, duration(entry.seconds), compiling]
             cells += [rival, duration(best.seconds), f"{ratio:.{2 if ratio >= 0.1 else 3}f}×"]
+            first = min(peer.setup_seconds + peer.first_seconds for peer in peers)
+            cells.append(f"{first / (entry.setup_seconds + entry.first_seconds):.2f}×")
             if self.target:
                 cells.append(verdict(f"{self.target}×", ratio >= self.target))
             line(*cells, others)

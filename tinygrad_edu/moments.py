@@ -160,3 +160,35 @@ def _sum(large: np.ndarray, small: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sum, and what rounding took from it."""
     total = large + small
     return total, small - (total - large)
+
+
+def median(table: np.ndarray, weights: Any) -> np.ndarray:
+    """The lower median of each column. `weights` are for the rows, or for each value."""
+    if weights is None:
+        return np.sort(table, axis=0)[(len(table) - 1) // 2]
+    order, each = table.argsort(axis=0), np.arange(table.shape[1])
+    so_far = np.broadcast_to(weights.reshape(len(table), -1), table.shape)[order, each].cumsum(0)
+    return table[order[(so_far >= so_far[-1] * (0.5 - 1e-12)).argmax(axis=0), each], each]
+
+
+def typical(X: np.ndarray, weights: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """From about so many rows: each column's median, and the median distance from it, 0 apart."""
+    some = slice(None, None, -(-len(X) // rows))
+    middle = median(X[some], None if weights is None else weights[some]).astype(float)
+    distances = np.abs(X[some] - middle)
+    if weights is not None:
+        return middle, median(distances, (distances > 0) * weights[some, None])
+    places = (len(distances) - 1 + (distances == 0).sum(axis=0)) // 2  # the zeros sort to the front
+    return middle, np.sort(distances, axis=0)[places, range(len(places))]
+
+
+def robust_moments(X: np.ndarray, weights: Any) -> Moments:
+    """With no value counted as more than ten typical distances from the median of its column."""
+    found = [np.zeros((2, 0))]
+    for columns in row_blocks(X.shape[1], min(len(X), 2_000), least=16):
+        middle, distance = typical(X[:, columns], weights, 2_000)
+        most = np.where(distance > 0, 10 * distance, np.inf)
+        part = moments(np.clip(X[:, columns] - middle, -most, most), weights)
+        found.append(np.array([middle + part.mean, part.variance]))
+    mean, variance = np.hstack(found)
+    return Moments(len(X), len(X), mean, 0 * mean, variance)

@@ -199,7 +199,8 @@ def _named_columns(X: Any) -> list[tuple[Any, Any]] | None:
     if hasattr(X, "get_columns"):
         return list(zip(X.columns, X.get_columns()))
     if hasattr(X, "column_names") and hasattr(X, "columns"):  # an Arrow table or batch
-        return list(zip(X.column_names, X.columns))
+        pairs = zip(X.column_names, X.columns)  # it stores a pandas index as a column
+        return [pair for pair in pairs if not pair[0].startswith("__index_level_")]
     is_frame = hasattr(X, "items") and getattr(X, "ndim", 2) == 2 and not hasattr(X, "tocsr")
     return list(X.items()) if is_frame else None
 

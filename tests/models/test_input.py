@@ -484,3 +484,14 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap(monkeypatch):
     folder = Path(tg.__file__).parents[1]
     output = subprocess.check_output([sys.executable, "-c", LIMITS], cwd=folder, text=True)
     assert ["past the limit" in line for line in output.splitlines()] == [True] * 7
+
+
+def test_a_large_fit_works_in_a_thread_that_outlives_the_main_one():
+    script = """
+import threading, numpy as np, tinygrad_edu as tg
+X = np.random.default_rng(0).normal(size=(50_000, 20))
+fit = lambda: print(tg.models.LinearRegression().fit(X, X[:, 0]).coef_[0].round(6))
+threading.Thread(target=lambda: (threading.main_thread().join(), fit())).start()
+"""
+    folder = Path(tg.__file__).parents[1]
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=folder).strip() == b"1.0"

@@ -217,7 +217,7 @@ def test_a_version_1_regression_opens_whole():
     model, rest = load(VERSION_1 / "linear.npz"), tg.datasets.load_height_weight("test")
     assert repr(model) == "LinearRegression()" and model.feature_names_in_.tolist() == ["cm"]
     assert model.predict([155, 160]) == pytest.approx([52.94135889, 55.73738370], rel=1e-9)
-    assert "kg = -33.7354 + 0.559205 * cm\nobjective 0.109177, on 13 rows" in model.summary()
+    assert "kg = -33.7354 + 0.559205 * cm\nloss 0.109177, on 13 rows" in model.summary()
     assert model.result_.converged and model.result_.history.params[0]["w"] == [0]
     assert model.partial_fit(rest.X, rest.y).coef_ == pytest.approx([0.5638154948], rel=1e-9)
 

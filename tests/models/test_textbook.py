@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 from scipy.special import expit
+from scipy.stats import sem
 
 import tinygrad_edu as tg
 from tinygrad_edu.models import LinearRegression, LogisticRegression, Model, SoftmaxRegression
@@ -28,12 +29,15 @@ class Poisson(Model):
 def hard_table(kind, rng):
     X = rng.lognormal(0, 2, (600, 2)) if kind == "long tails" else rng.normal(size=(600, 2))
     y = rng.random(600) < expit(X @ [1, -0.5] - 4 * (kind == "rare events"))
-    if kind == "outlier":
+    if "outlier" in kind:
+        X[:, 0] *= rng.random(600) < (0.2 if "zeros" in kind else 1)
         X[y.argmax(), 0] = 10.0 ** rng.integers(2, 9)
     return X, y
 
 
-@pytest.mark.parametrize("kind", ["plain", "outlier", "long tails", "rare events"])
+@pytest.mark.parametrize(
+    "kind", ["plain", "outlier", "outlier among zeros", "long tails", "rare events"]
+)
 @given(seed=st.integers(0, 2**32))
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_the_default_classifier_is_the_textbooks(kind, seed):
@@ -91,6 +95,10 @@ def test_standard_errors_of_a_regression(boston):
     x = X[:, 5]
     found = LinearRegression(degree=3).fit(x, y).standard_errors(x, y)
     assert flat(found) == approx(sm.OLS(y, x[:, None] ** range(4)).fit().bse, rel=1e-7)
+    for loss in lambda _, s, y: (y - s) ** 2, lambda _, s, y: 0.5 * (s - y) ** 2 + 7:
+        found = type("Mine", (Model,), {"row_loss": loss})().fit(X, y).standard_errors(X, y)
+        assert flat(found) == approx(sm.OLS(y, sm.add_constant(X)).fit().bse, rel=1e-7)
+    assert LinearRegression(degree=0).fit(x, y).standard_errors(x, y)["b"] == approx(sem(y))
     peer = sm.Poisson(y.round(), sm.add_constant(x)).fit(disp=0)
     assert flat(Poisson().fit(x, y.round()).standard_errors(x, y.round())) == approx(peer.bse)
 
@@ -116,6 +124,28 @@ def test_of_many_optima_the_shortest_is_chosen(rank, columns, has_intercept, see
     shortest = np.linalg.pinv(X - has_intercept * X.mean(axis=0), 1e-11) @ y
     found = LinearRegression(fit_intercept=has_intercept).fit(X, y).coef_
     assert found == approx(shortest, abs=1e-7 * np.abs(shortest).max() + 1e-15)
+
+
+@pytest.mark.parametrize("options", [{"precondition": False}, {"batch_size": 10}])
+def test_the_way_of_descending_does_not_choose_among_optima(options):
+    x = np.linspace(1, 2, 40)
+    model = LinearRegression(**options).fit(np.c_[x, 10 * x], 101 * x + 5)
+    assert [*model.coef_, model.intercept_] == approx([1, 10, 5], rel=1e-2)
+
+
+def test_of_many_polynomials_through_few_points_the_shortest_is_chosen():
+    x, y = np.array([1.0, 2, 3]), [1, 5, 2]
+    powers = x[:, None] ** [1, 2, 3]
+    shortest = np.linalg.pinv(powers - powers.mean(axis=0), 1e-10) @ y
+    assert LinearRegression(degree=3).fit(x, y).coef_ == approx(shortest)
+
+
+def test_a_rare_column_among_many_is_found_to_separate():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 300))
+    y = rng.random(2000) < expit(X[:, 1])
+    X[:, 0] = np.isin(np.arange(2000), np.flatnonzero(y)[:3])
+    assert "L2 penalty of" in LogisticRegression().fit(X, y).summary()
 
 
 @pytest.mark.parametrize("table", [np.asarray, pd.DataFrame])
@@ -158,7 +188,7 @@ def test_a_constant_in_the_loss_does_not_pass_a_poor_fit():
 def test_the_printed_equation_is_the_fitted_one(degree, first):
     x = first + np.arange(30.0)
     model = LinearRegression(degree=degree).fit(x, 100 * np.sin(np.arange(30) / 9))
-    equation = re.search(r"^y = (.*?)\nobjective", model.summary(), re.M | re.S)[1]
+    equation = re.search(r"^y = (.*?)\nloss", model.summary(), re.M | re.S)[1]
     assert eval(f"({equation.replace('^', '**')})", {"x": x}) == approx(model.predict(x), abs=0.01)
 
 

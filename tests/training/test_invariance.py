@@ -149,6 +149,14 @@ def behind_an_operator():
     return lambda: dice + 0
 
 
+def by_a_special_name():
+    def shift():
+        shift.__dict__["calls"] = shift.__dict__.get("calls", 0) + 1
+        return shift.calls > 90
+
+    return shift
+
+
 def inside(wrapper):
     def make():
         dice = random.Random(0)
@@ -164,7 +172,7 @@ def without_state():
 
 
 STATEFUL = [in_an_array, in_a_default, in_a_tensor, in_a_deque, in_a_frame, behind_an_operator]
-STATEFUL += [inside(np.vectorize), inside(lambda f: np.frompyfunc(f, 1, 1))]
+STATEFUL += [by_a_special_name, inside(np.vectorize), inside(lambda f: np.frompyfunc(f, 1, 1))]
 
 
 @given(st.sampled_from([*STATEFUL, without_state]), st.sampled_from([None, 5]), st.integers(0, 9))

@@ -13,6 +13,8 @@ boston, cancer = tg.datasets.load_boston(), tg.datasets.load_breast_cancer()
 RAW = np.column_stack([boston.X, np.ones(506)])
 SCALED = np.column_stack([tg.preprocessing.standardize(boston.X), np.ones(506)])
 BEST = tg.losses.half_mse(RAW @ np.linalg.lstsq(RAW, boston.y)[0], boston.y)
+DAYS = np.linspace(0, 200, 20)
+GROWTH = 3 * np.exp(DAYS / 100)
 squared = lambda w, X, y: tg.losses.half_mse(X @ w, y)
 
 
@@ -26,6 +28,15 @@ def growth_curve(p):
 
 
 MINIMA = {
+    "no factor nearby": (lambda x: x - 2 * np.log(np.linalg.cholesky(x * np.eye(1))).sum(), 9.0, 1),
+    "flat bottom, raised": (lambda x: x**6 + 1, 1.0, 1),
+    "cone": (lambda x: np.sqrt((x**2).sum()), np.array([1.0, 2]), 0),
+    "kinks at zero": (lambda x: 1e12 * abs(x).sum() + 1e12, np.array([1.0, 2, 3]), 1e12),
+    "three factors from zero": (lambda x: (x.prod() - 1) ** 2, np.zeros(3), 0),
+    "two factors in tiny units": (lambda x: (1e12 * x.prod() - 1) ** 2, np.zeros(2), 0),
+    "exact fit by RMSE": (lambda w: tg.losses.mse(SCALED @ w, SCALED[:, 0]) ** 0.5, np.ones(13), 0),
+    "top of a wall": (lambda x: np.exp(x) - x, 690.0, 1),
+    "growth from ones": (lambda p: tg.losses.mse(p[0] * np.exp(p[1] * DAYS), GROWTH), [1, 1], 0),
     "saturated at the start": (growth_curve, [1, 1, 1], 0),
     "dead at the start": (lambda x: (tg.relu(x - 1e9) - 1) ** 2, 0.0, 0),
     "bounded": (lambda x: -np.exp(-(x**2)), 10.0, -1),
@@ -66,11 +77,6 @@ def partly_separable(p):
     return tg.losses.binary_cross_entropy(p[0] * treated + p[1], well)
 
 
-def far_peak(p):
-    x = np.linspace(20, 50, 30)
-    return tg.losses.mse(p[0] * np.exp(-(((x - p[1]) / p[2]) ** 2)) + p[3], 1 - x / 50)
-
-
 NO_MINIMA = {
     "slope": (lambda x: x, 1.0, "falls without limit"),
     "hill": (lambda x: -(x**2), 0.0, "falls without limit"),
@@ -87,7 +93,10 @@ NO_MINIMA = {
     "separable classes": (separable, np.zeros(31), "separable classes"),
     "partly separable classes": (partly_separable, np.zeros(2), "separable classes"),
     "logarithm": (lambda x: -np.log(x), 1.0, "falls without limit"),
-    "peak beyond the data": (far_peak, [1.6, 233, 3, 0.5], "has no effect"),
+    "far peak": (lambda x: (x[1] - 1) ** 2 - np.exp(-((x[0] - 60) ** 2)), [0, 0], "has no effect"),
+    "product": (lambda x: x.prod(), np.zeros(3), "falls without limit"),
+    "tail among many": (lambda x: 1 / (1 + x[0] ** 2) + (x[1:] ** 2).sum(), np.ones(70), "level"),
+    "very slow floor": (lambda x: 1 / np.log(x**2 + 2) + 1, 1.0, "level"),
     "no effect": (lambda x: 0 * x, 3.0, "level here in every parameter"),
 }
 

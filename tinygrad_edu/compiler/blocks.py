@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -101,7 +101,8 @@ def in_parallel(function: Callable[[Any], Any], tasks: Sequence[Any]) -> list[An
         try:
             for _ in range(min(cores(), len(tasks)) - 1):
                 # The copied context carries NumPy's error settings into each thread.
-                helpers.append(pool.submit(contextvars.copy_context().run, work))
+                with suppress(RuntimeError):  # once the main thread has ended, the pool takes none
+                    helpers.append(pool.submit(contextvars.copy_context().run, work))
             work()
         finally:
             stopped = True

@@ -81,9 +81,13 @@ class Definition(Estimator):
         return rows
 
     @property
+    def _has_decay(self) -> bool:
+        return bool(getattr(self.optimizer, "weight_decay", 0))
+
+    @property
     def _is_preconditioned(self) -> bool:
         """Weight decay acts on whatever variables the optimizer sees, so it must see the user's."""
-        return self.precondition and not getattr(self.optimizer, "weight_decay", 0)
+        return self.precondition and not self._has_decay
 
 
 def objective(

@@ -101,12 +101,3 @@ class Features:
                 least = lengths[real].min(initial=1) * (1 if real.all() else 1e-4)
                 worst = min(worst, (column, least), key=lambda found: found[1])
         return worst
-
-
-def median(table: np.ndarray, weights: Array) -> np.ndarray:
-    """The lower median of each column. `weights` are for the rows, or for each value."""
-    if weights is None:
-        return np.sort(table, axis=0)[(len(table) - 1) // 2]
-    order, each = table.argsort(axis=0), np.arange(table.shape[1])
-    so_far = np.broadcast_to(weights.reshape(len(table), -1), table.shape)[order, each].cumsum(0)
-    return table[order[(so_far >= so_far[-1] * (0.5 - 1e-12)).argmax(axis=0), each], each]

@@ -31,10 +31,10 @@ from ..training.history import Result
 from ..training.loop import warn_if_unfinished
 from ..training.settings import Settings
 from . import fitting, online, saving, summary, uncertainty
-from .definition import Definition, Fit, Params, form_of, objective
+from .data import Data, Rows
+from .definition import Definition, Fit, Params, objective
 from .features import Features
 from .precondition import times
-from .task import Rows
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -69,9 +69,10 @@ class Model(Definition):
         array([2.])
         """
         saving.check_nothing_is_missing(self)
-        settings, form, draft = fitting.settings_of(self), form_of(self), copy.copy(self)
+        settings, draft = fitting.settings_of(self), copy.copy(self)
         features, rows = draft._read(None, X, y, sample_weight)
-        fit = fitting.fit(draft, form, settings, features, *draft._split(features, rows))
+        rows, held_out = draft._split(features, rows)
+        fit = fitting.fit(Data(draft, features, rows), settings, held_out)
         return self._adopt(draft, fit, settings)
 
     @explains_keywords
@@ -91,8 +92,8 @@ class Model(Definition):
         """
         saving.check_nothing_is_missing(self, but="validation")
         settings = fitting.settings_of(self, **online.ONE_EPOCH)
-        form, draft, earlier = form_of(self), copy.copy(self), vars(self).get("_fit")
-        online.check_can_go_on(self, form, earlier)
+        draft, earlier = copy.copy(self), vars(self).get("_fit")
+        online.check_can_go_on(self, earlier)
         classes = self._checked_classes(classes)
         if np.ndim(sample_weight) and not as_column(sample_weight, "sample_weight").any():
             # There is nothing to learn, but a mistake is still a mistake.
@@ -102,7 +103,7 @@ class Model(Definition):
             vars(self)["_named_classes"] = classes
             return self
         features, rows = draft._read(earlier and earlier.features, X, y, sample_weight, classes)
-        fit = online.partial_fit(draft, form, settings, features, rows, earlier)
+        fit = online.partial_fit(Data(draft, features, rows, True, earlier), settings)
         return self._adopt(draft, fit, settings)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -154,8 +155,8 @@ class Model(Definition):
     def standard_errors(self, X: Any, y: Any, sample_weight: Any = None) -> Params:
         """How far each parameter would typically move if the rows were drawn afresh.
 
-        Pass the rows of the fit. The answer is shaped like `result_.params`. Any `row_loss` but the
-        squared error is taken to be minus the log of a likelihood.
+        Pass the rows of the fit. The answer is shaped like `result_.params`. A weight counts a row
+        that many times. Any `row_loss` but a squared error is taken as minus a log-likelihood.
 
         >>> x, y = [1, 2, 3, 4], [1, 3, 2, 4]
         >>> tg.models.LinearRegression().fit(x, y).standard_errors(x, y)["w"].round(3)

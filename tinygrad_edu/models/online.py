@@ -7,16 +7,16 @@ import numpy as np
 from ..optim import SGD
 from ..training.descent import Memory, measured_rate
 from ..training.settings import Settings
-from .definition import Definition, Fit, Form, Params, objective
-from .features import Features
-from .fitting import can_centre, centred, moments_of, settings_of, stand_ins
-from .task import Data, Rows, Task
+from .data import Data, can_centre
+from .definition import Definition, Fit, Params, form_of, objective
+from .fitting import settings_of
+from .task import Task
 
 ONE_EPOCH = {"epochs": 1, "max_steps": None, "gtol": 0, "patience": None}
 BATCH = 16
 
 
-def check_can_go_on(model: Definition, form: Form, earlier: Fit | None) -> None:
+def check_can_go_on(model: Definition, earlier: Fit | None) -> None:
     if model.optimizer is not None and not settings_of(model).is_first_order:
         raise ValueError(
             f"{type(model.optimizer).__name__} would fit these rows alone and forget the earlier "
@@ -29,50 +29,35 @@ def check_can_go_on(model: Definition, form: Form, earlier: Fit | None) -> None:
         if getattr(model, name) != value:
             raise ValueError(f"{name} has changed since the last fit: call fit to start again")
     is_ready = not model.l2 or earlier.moments.root is not None
-    if features.origin is not None and not (is_ready and can_centre(model, form, features.columns)):
+    if features.origin is not None and not (
+        is_ready and can_centre(model, form_of(model), features.columns)
+    ):
         raise ValueError(
             "this polynomial was fitted on centred powers, which do not suit the present "
             "penalty, optimizer or precondition: call fit to start again"
         )
 
 
-def partial_fit(
-    model: Definition,
-    form: Form,
-    settings: Settings,
-    features: Features,
-    rows: Rows,
-    earlier: Fit | None,
-) -> Fit:
-    rows = rows.counted()
-    features = features if earlier else centred(model, form, features, rows)
-    rows = rows.expanded(features)
-    joint = moments_of(model, form, features, rows, pairs=False)
-    if earlier:  # only a least-squares model has the target's, and it may have stopped being one
-        shared = min(len(earlier.moments.mean), len(joint.mean))
-        joint = earlier.moments.first(shared).merged(joint.first(shared))
-    data = Data(features, rows, joint, earlier.chosen_l2 if earlier and model.l2 is None else None)
-    if settings.optimizer is not None or joint.root is None:
-        return _epoch(model, form, settings, data, earlier)
+def partial_fit(data: Data, settings: Settings) -> Fit:
+    model, earlier = data.model, data.earlier
+    if settings.optimizer is not None or data.moments.root is None:
+        return _epoch(data, settings)
     # Least squares can find the best fit to all the rows so far.
-    data, resume = (
-        data._replace(rows=stand_ins(joint)),
-        earlier.params if earlier and model.l1 else None,
+    task = Task(
+        data, settings_of(model, patience=None), earlier.params if earlier and model.l1 else None
     )
-    task = Task(model, form, settings_of(model, patience=None), data, resume)
     return task.fit_of(task.descend())
 
 
-def _epoch(
-    model: Definition, form: Form, settings: Settings, data: Data, earlier: Fit | None
-) -> Fit:
+def _epoch(data: Data, settings: Settings) -> Fit:
     """One pass over the new rows, which are already counted in the moments."""
     if settings.optimizer is None:
         settings = replace(settings, optimizer=SGD(), batch_size=BATCH)
+    model, earlier = data.model, data.earlier
     rows, seen, optimizer, count = data.rows, data.moments, settings.optimizer, len(data.rows.y)
     if (heaviness := rows.mean_weight / (seen.weight / seen.rows)) != 1:
         weights = heaviness * (np.ones(count) if rows.weights is None else rows.weights)
-        data = data._replace(rows=rows._replace(weights=weights))
+        data.rows = rows._replace(weights=weights)
     # Optimizers of one kind can go on from each other's state.
     memory = Memory(optimizer=f"{type(optimizer).__name__}/{len(optimizer.start(np.zeros(1)))}")
     if earlier and earlier.memory and earlier.memory.optimizer == memory.optimizer:
@@ -83,7 +68,7 @@ def _epoch(
     resume = earlier.params if earlier else None
     if earlier and optimizer.lr is None and model._is_preconditioned:
         resume = _safer_start(model, earlier, data)
-    task = Task(model, form, settings, data, resume, may_whiten=False)
+    task = Task(data, settings, resume, whiten=False)
     if optimizer.lr is not None:
         memory.rate = None
         return task.fit_of(task.descend(memory=memory), memory)

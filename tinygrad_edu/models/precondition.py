@@ -14,8 +14,6 @@ from ..moments import Moments, inverse_root, row_blocks, triangle
 from ..optim.problem import EPSILON
 from .features import Features
 
-MOST_WHITENED = 2_000  # past this many rows and columns, whitening costs more than it saves
-
 
 def times(T: Array, u: Array) -> Array:
     """T @ u, where a flat T stands for a diagonal matrix."""

@@ -123,7 +123,9 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     if kind is History:  # one array for each parameter, not one for each entry
         own["params"] = {key: np.array([x[key] for x in value.params]) for key in value.params[0]}
     if kind is Features and value.names:
-        own["names"] = [int(x) if isinstance(x, int | np.integer) else str(x) for x in value.names]
+        own["names"] = [
+            int(x) if str(x).isdigit() and type(x) is not str else str(x) for x in value.names
+        ]
     return {"record": kind.__name__, "fields": _encode(own, arrays)}
 
 

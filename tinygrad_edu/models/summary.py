@@ -40,7 +40,7 @@ def describe(model: Definition, fit: Fit) -> Summary:
     elif model.l2 is None:
         lines.append("no L2 penalty")
     which = "the latest of " if fit.memory else ""  # partial_fit has not kept the others
-    lines.append(f"objective {result.loss:.6g}, on {which}{fit.moments.rows:,} rows")
+    lines.append(f"loss {result.loss:.6g}, on {which}{fit.moments.rows:,} rows")
     return Summary("\n".join([*lines, f"{result.optimizer} {result.message}"]))
 
 

@@ -1,19 +1,17 @@
 """A model's objective on some rows, handed to a descent in variables that suit it."""
 
-import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from .. import losses
 from ..core import Array
-from ..moments import Moments, row_blocks
 from ..optim import LBFGS
 from ..optim.problem import Point
 from ..preprocessing import polynomial_features
-from ..tables import as_weights, is_on_disk
+from ..tables import is_on_disk
 from ..training.descent import Memory
 from ..training.layout import Layout
 from ..training.loop import Run
@@ -22,75 +20,24 @@ from ..training.settings import Settings
 from ..training.staging import NUMPY_PAYS, Stager
 from ..training.stopping import Knowledge
 from ..training.verdict import Finding, status_of
-from .definition import Definition, Fit, Form, Params, objective
-from .features import Features
-from .precondition import MOST_WHITENED, Variables, ridge_whitening, standardising, times, whitening
+from .data import Data, Rows
+from .definition import Fit, Params, objective
+from .precondition import Variables, ridge_whitening, standardising, times, whitening
+from .separation import is_separable
 
 LARGEST_COPY = 2_000_000  # numbers. For more, changing the parameters is cheaper than the table
-
-
-class Rows(NamedTuple):
-    X: np.ndarray  # the columns, or the features less `taken`
-    y: np.ndarray
-    weights: np.ndarray | None = None  # with a mean of 1
-    mean_weight: float = 1.0  # which they had before that
-    taken: np.ndarray | float = 0.0
-
-    def some(self, chosen: np.ndarray) -> "Rows":
-        if self.weights is None:
-            return Rows(self.X[chosen], self.y[chosen])
-        weights, mean = self.weights[chosen], self.mean_weight
-        return Rows(
-            self.X[chosen], self.y[chosen], as_weights(weights, len(weights)), mean * weights.mean()
-        )
-
-    def counted(self) -> "Rows":
-        """Without rows of weight 0, whose values could still spoil a sum or a starting point."""
-        if self.weights is None or self.weights.all():
-            return self
-        if is_on_disk(self.X):  # which is too large to copy
-            return self._replace(y=np.where(self.weights, self.y, self.y[self.weights.argmax()]))
-        return self.some(np.flatnonzero(self.weights))
-
-    def expanded(self, features: Features) -> "Rows":
-        return self._replace(X=features.of(self.X))
-
-
-class Data(NamedTuple):
-    """What a model is to learn from."""
-
-    features: Features
-    rows: Rows
-    moments: Moments  # as in a Fit
-    chosen_l2: np.ndarray | None = None
-    typical: Moments | None = None  # to take the variables from, if a few rows distort `moments`
-
-
-def can_whiten(model: Definition, form: Form, X: np.ndarray) -> bool:
-    # L1 needs its axes as they are, and a mini-batch should not cost a matrix product.
-    if model.l1 or model.batch_size or not (model._is_preconditioned and form.is_linear):
-        return False
-    if is_on_disk(X):  # whitening holds several square matrices, or all of a wide table
-        return 0 < X.shape[1] <= MOST_WHITENED / 2
-    return 0 < min(X.shape) <= MOST_WHITENED
 
 
 class Task:
     """`resume` holds parameters to go on from, for the features."""
 
     def __init__(
-        self,
-        model: Definition,
-        form: Form,
-        settings: Settings,
-        data: Data,
-        resume: Params | None = None,
-        may_whiten: bool = True,
+        self, data: Data, settings: Settings, resume: Params | None = None, whiten: bool = True
     ) -> None:
+        model, form, (X, y, *_) = data.model, data.form, data.rows
         self.model, self.form, self.settings, self.data = model, form, settings, data
-        X, y = data.rows[:2]
         self.seen = data.moments.first(X.shape[1])
-        self.is_white = may_whiten and data.typical is None and can_whiten(model, form, X)
+        self.is_white = whiten and data.robust is None and data.can_whiten
         self.l2 = np.full(X.shape[1], model.l2 or 0.0) if data.chosen_l2 is None else data.chosen_l2
         self.variables = variables = self._choose_variables()
 
@@ -142,14 +89,18 @@ class Task:
             params = Variables(given["centre"], given["T"]).to_user(params)
         return objective(self.model, params, X, y, given.get("weights"), ridge)
 
-    def descend(self, held_out: Rows | None = None, memory: Memory | None = None) -> Run:
+    def descend(
+        self, held_out: Rows | None = None, memory: Memory | None = None, is_trial: bool = False
+    ) -> Run:
+        self.is_trial, self.looks = is_trial, 0
         validate, stager = None, self.objective.stager
         if held_out is not None:  # the same graph, with the penalty turned to zero
             zeroed = [0 * x if name == "ridge" else x for name, x in self.constants.items()]
             arrays = self._arrays(held_out)
             validate = Objective(self._loss, self.layout, arrays, stager, constants=zeroed).value
-        if self.form.is_classifier and self.form.loss and not self.settings.optimizer:
-            self.objective.expect(NUMPY_PAYS)
+        # Compiled code serves every later call with as many rows, unless a stream is ragged.
+        if self.form.loss and (memory is None or self.seen.rows % len(self.data.rows.y) == 0):
+            self.objective.expect(1, NUMPY_PAYS)
         # Where all the scores are zero, a log-loss curves by about a quarter.
         first = LBFGS(lr=4 if self.form.is_classifier else 1)
         is_round = self.form.loss and (self.is_white or len(self.blank) > 50)
@@ -162,7 +113,6 @@ class Task:
                 shortcut=self._shortcut,
                 explain=self._explain,
                 leeway=lambda: self._leeway(is_online=memory is not None),
-                is_convex=bool(self.form.loss),
                 is_rescaled=self.model._is_preconditioned,
             ),
             first=first if is_round and self.model._is_preconditioned else None,
@@ -191,6 +141,9 @@ class Task:
             u, b = u - u.mean(axis=1, keepdims=True) * (not self.model.l1), b - b.mean(axis=0)
         u = u.reshape(len(u), b.size)
         w, b = self.variables.to_user({"w": u, "b": b.reshape(-1)}).values()
+        if self._idle is not None:
+            change = self._idle @ w
+            w, b = w - change, b + self.model.fit_intercept * self.seen.mean @ change
         if is_plain and self.variables.plain is not None:  # free of the cancellation in `shifted`
             w = self.variables.plain @ u
             b = b - polynomial_features(features.origin[None], features.degree)[0] @ w  # type: ignore[index]
@@ -200,19 +153,30 @@ class Task:
         entries = [np.array(np.moveaxis(part, -1, 0), order="C") for part in stacked.values()]
         return [dict(zip(stacked, entry)) for entry in zip(*entries)]
 
-    def is_separated(self, w: np.ndarray) -> bool:
-        """Whether these parameters give every row its own class."""
-        (X, y, weights, *_), (params,) = self.data.rows, self.for_user(w[None], is_plain=False)
-        for rows in row_blocks(*X.shape):
-            scores = self.model.scores(params, X[rows])
-            scores = scores if scores.ndim == 2 else np.c_[0 * scores, scores]
-            beaten = (scores < np.take_along_axis(scores, y[rows, None], 1)).sum(axis=1)
-            if ((beaten < scores.shape[1] - 1) & (weights is None or weights[rows] > 0)).any():
-                return False
-        return True
+    @cached_property
+    def _idle(self) -> np.ndarray | None:
+        """The projection onto weights that change no score, unless whitening has removed them."""
+        model, rows, root = self.model, self.data.rows, self.seen.root
+        is_textbook = self.settings.is_first_order and not model._is_preconditioned
+        if root is None or not root.size or self.is_white or is_textbook or model.l1 or model.l2:
+            return None
+        noise = self.data.features.noise(self.seen)
+        T = whitening(rows.X, rows.weights, self.seen, self.l2, model.fit_intercept, noise).T
+        is_singular = T.ndim == 2 and T.shape[1] < len(T)
+        return np.eye(len(T)) - (basis := np.linalg.qr(T)[0]) @ basis.T if is_singular else None
+
+    def is_separable(self, w: np.ndarray, is_last: bool) -> bool:
+        """Whether the classes can be shown to be, starting from the direction of `w`."""
+        X, y, weights, *_ = self.data.rows
+        # Rows of weight 0 are left only in a table on disk, and would count here.
+        if not (self.form.is_classifier and self.form.is_linear and np.all(weights != 0)):
+            return False
+        params = self.layout.params(w) | self.fixed
+        return is_separable(X, y, self.variables, params, not self.fixed, is_last)
 
     def _choose_variables(self) -> Variables:
-        model, seen, (features, rows, *_) = self.model, self.seen, self.data
+        model, seen, rows = self.model, self.seen, self.data.rows
+        features = self.data.features
         if not model._is_preconditioned:
             return Variables(0 * seen.mean, np.ones(len(seen.mean)))
         if features.origin is not None and model.l2:
@@ -221,7 +185,7 @@ class Task:
         if self.is_white:
             noise = features.noise(seen)
             return whitening(rows.X, rows.weights, seen, ridge, model.fit_intercept, noise)
-        scaled = standardising(self.data.typical or seen, ridge, model.fit_intercept)
+        scaled = standardising(self.data.robust or seen, ridge, model.fit_intercept)
         # To scores that are not linear, even a constant column may matter.
         return scaled if self.form.is_linear else replace(scaled, T=scaled.T + (scaled.T == 0))
 
@@ -245,42 +209,44 @@ class Task:
 
     def _shortcut(self, point: Point, is_last: bool) -> Finding | None:
         """Our own losses are convex, so at times the gradient alone shows how far they can fall."""
-        rows, gradient = self.data.rows, point.slope_norm
-        if self.form.loss == "squared error" and self.is_white:  # it curves by 1 in every direction
-            small = (1e-8 if self.settings.is_first_order else 1e-13) * self._spread_of_y
-            return Finding("minimum") if gradient <= small else None
-        if self._may_separate and is_last:
-            return Finding("separable") if self.is_separated(point.w) else None
-        if self._may_separate and not self.settings.is_first_order:
-            # A row in the wrong class would cost more than this by itself.
-            least = math.log(2) / len(rows.y) * (1 if rows.weights is None else rows.weights.min())
-            return Finding("separable") if point.loss < least / 2 else None
-        if self.form.loss and "ridge" in self.constants and gradient**2 <= 1e-13 * point.loss:
-            # The loss curves at least as much as its penalty does.
-            slopes = self.layout.rebuild(self.layout.split(point.slope))["w"]
-            if np.sum(times(self._inverse_ridge, slopes) ** 2) / 4 <= 1e-8 * point.loss:
-                return Finding("minimum")
+        if point.slope_norm <= self._enough(point.loss):
+            return Finding("minimum")
+        # A trial is only to learn whether the classes are separable, so it asks now and then, and
+        # as soon as the loss is less than one row in the wrong class would cost.
+        self.looks += 1
+        is_due = (
+            self.looks in (8, 24, 40, 64, 128, 256, 512)
+            or 0 < point.loss * len(self.data.rows.y) < 0.69
+        )
+        is_due = is_due and self.is_trial
+        if (is_due or (is_last and self._may_separate)) and self.is_separable(point.w, is_last):
+            return Finding("separable")
         return None
 
     @cached_property
-    def _spread_of_y(self) -> float:
-        return float(self.data.rows.y.std() + 0.01 * abs(self.data.rows.y.mean()))
+    def _enough(self) -> Callable[[float], float]:
+        """For a given loss, a gradient so small that it can mean only a minimum. -1 if none can."""
+        model, seen, y = self.model, self.data.robust or self.seen, self.data.rows.y
+        is_scaled = model._is_preconditioned and (self.is_white or model.l1)
+        if self.form.loss == "squared error" and is_scaled:
+            small = (1e-8 if self.settings.is_first_order else 1e-13) * (
+                y.std() + abs(y.mean()) / 100
+            )
+            return lambda loss: small
+        if self.form.loss and self.l2.any() and model._is_preconditioned:
+            # The loss curves at least as much as its penalty, so it can fall by gradient² · slack.
+            squares = seen.variance + seen.mean**2 * (not model.fit_intercept)
+            slack = np.sum(squares / np.maximum(self.l2, 1e-300) + 2 / self.typical_curvature) / 4
+            return lambda loss: (abs(loss) / max(1e13, 1e7 * slack)) ** 0.5
+        return lambda loss: -1
 
     @cached_property
     def _may_separate(self) -> bool:
         is_penalised = self.model.l1 or self.l2.any() or self.settings.pull
         return "log-loss" in self.form.loss and not is_penalised and self.settings.gtol != 0
 
-    @cached_property
-    def _inverse_ridge(self) -> np.ndarray:
-        ridge = self.constants["ridge"]
-        if ridge.ndim == 2:
-            _, ridge, directions = np.linalg.svd(ridge, full_matrices=False)
-            return directions / np.maximum(ridge, 1e-150)[:, None]
-        return 1 / np.maximum(ridge, 1e-150)
-
     def _explain(self, finding: Finding) -> Finding:
-        model, (features, rows, *_) = self.model, self.data
+        model, features, rows = self.model, self.data.features, self.data.rows
         if self._may_separate and finding.kind in ("levels off", "plateau", "unconfirmed"):
             return Finding("separable")
         is_over = status_of(finding) in ("converged", "stalled") or (

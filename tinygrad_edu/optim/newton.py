@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..options import check_flag
-from .problem import EPSILON, Point, Problem, SecondOrder
+from .problem import Point, Problem, SecondOrder
 from .quadratic import Quadratic, natural_scale
 
 
@@ -35,6 +35,10 @@ def is_textbook_newton(optimizer: object) -> bool:
     return isinstance(optimizer, Newton) and not optimizer.damped
 
 
+def _is_negligible(step: np.ndarray, point: Point) -> bool:
+    return bool((np.abs(step) <= 1e-11 * np.abs(point.w)).all())
+
+
 def _textbook(problem: Problem, point: Point) -> Iterator[Point]:
     while True:
         hessian = problem.hessian(point)
@@ -42,7 +46,7 @@ def _textbook(problem: Problem, point: Point) -> Iterator[Point]:
         scale[scale == 0] = 1
         # Least squares, because the Hessian is singular when two parameters do the same job.
         step = np.linalg.lstsq(hessian / scale / scale[:, None], point.grad / scale)[0] / scale
-        if (np.abs(step) <= 100 * EPSILON * np.abs(point.w)).all():
+        if _is_negligible(step, point):
             return
         point = problem.at(point.w - step)
         yield point
@@ -55,7 +59,8 @@ def _trust_region(problem: Problem, point: Point) -> Iterator[Point]:
     while kinks < 10:  # across kinks, a parabola can only crawl
         hessian = problem.hessian(point)
         bowl = Quadratic(point, hessian, natural_scale(hessian), problem.l1)
-        is_bowl = bowl.is_bowl
+        if (is_bowl := bowl.is_bowl) and _is_negligible(bowl.step, point):
+            return
         scale = ruler.scale(point, hessian)
         if radius == np.inf and not is_bowl:
             radius = (

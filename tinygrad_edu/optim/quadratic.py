@@ -13,7 +13,8 @@ def natural_scale(hessian: np.ndarray) -> np.ndarray:
     own = np.sqrt(np.abs(hessian.diagonal()))
     # At a saddle, one may have next to no curvature of its own, yet be coupled to a stronger one.
     stronger = np.where((own >= own[:, None]) & (own > 0), own, np.inf)
-    return (np.abs(hessian) / stronger).max(axis=1)
+    scale = (np.abs(hessian) / stronger).max(axis=1)
+    return np.where(scale > 0, scale, np.sqrt(np.abs(hessian).max(axis=1)))  # as x·y has at zero
 
 
 class Quadratic:
@@ -110,7 +111,7 @@ class Quadratic:
         bends = self.curvatures - 2 * min(self.curvatures[0], 0)
         bends = np.maximum(bends, EPSILON * self.largest)
         # Rounding leaves a slope of about this square in a direction that has none.
-        noise = 1e-20 * (self.slopes @ self.slopes) + (100 * EPSILON * self.largest) ** 2
+        noise = 1e-20 * (self.slopes @ self.slopes) + np.square(100 * EPSILON * self.largest)
         slopes = np.where(self.flat & (self.slopes**2 < noise), 0, self.slopes)
         for _ in range(50):
             along = slopes / bends

@@ -68,6 +68,7 @@ class Descent:
         self.loops: dict[int, tuple[str, Loop]] = {}
         self.backend: str | None = None  # of the steps on batches, once they are compiled
         self.next_look, self.harmless = 0, 0.0
+        self.earlier = memory.steps  # a long stream repays compiling, though each call is short
 
     def path(self, start: Point) -> Iterator[Progress]:
         """Progress at the end of each epoch, and after each step if there is a callback."""
@@ -197,7 +198,7 @@ class Descent:
         steps = (
             self.budget if width == self.batch_size else self.budget * (self.batch_size or 1) / rows
         )
-        work = steps * (1 + width * objective.size / NUMBERS_PER_UNIT)
+        work = (steps + self.earlier) * (1 + width * objective.size / NUMBERS_PER_UNIT)
         wanted = stager.choose(work + stager.head_start * (width == self.batch_size))
         if wanted == "numba" and width != self.batch_size:
             wanted = "numpy"  # one step an epoch

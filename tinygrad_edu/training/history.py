@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..ops.arrays import summary
 from ..optim.problem import Point
+from ..trees import tree_map
 
 MOST_ENTRIES = 10_000
 MOST_NUMBERS = 2_000_000  # of parameters, over all entries
@@ -68,8 +70,9 @@ class Result:
         return self.status == "converged"
 
     def __repr__(self) -> str:
-        with np.printoptions(precision=6, threshold=12, edgeitems=2, legacy="1.25"):
-            params = textwrap.shorten(repr(self.params), 300, placeholder=" ...")
+        show = lambda x: summary(x) if np.size(x) <= 6 else f"array of shape {np.shape(x)}"
+        params = str(tree_map(show, self.params)).replace("'", "")
+        params = textwrap.shorten(params, 300, placeholder=" ...")
         lines = [f"message: {self.message}", f"loss: {self.loss:.6g}", f"params: {params}"]
         lines = [textwrap.fill(x, 88, initial_indent="  ", subsequent_indent="    ") for x in lines]
         return "\n".join([f"Result: {self.status} ({self.optimizer})", *lines])

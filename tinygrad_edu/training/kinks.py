@@ -11,11 +11,12 @@ from ..optim.problem import Point
 from .objective import Objective
 
 
-def is_bottom_of_kink(objective: Objective, point: Point, sizes: np.ndarray, small: float) -> bool:
+def is_bottom_of_kink(objective: Objective, point: Point, sizes: np.ndarray) -> bool:
     """Whether gradients within a `small` part of `sizes` average to a `small` part of their own."""
+    small = 1e-5 if point.w.itemsize == 8 else 1e-4
     gradients, shares = (point.slope * sizes)[None].astype(float), np.ones(1)
     steepest = np.linalg.norm(gradients)
-    for _ in range(min(10 * len(sizes) + 20, 2_000)):
+    for _ in range(min(10 * len(sizes) + 20, 300)):
         average = shares @ gradients
         length = np.linalg.norm(average)
         if length <= small * steepest < np.inf:

@@ -2,7 +2,7 @@
 
 import contextvars
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,30 +11,32 @@ from ..errors import ConvergenceWarning, warn
 from ..optim.lbfgs import BFGS, LBFGS
 from ..optim.newton import Newton
 from ..optim.problem import Point, SecondOrder
+from ..tensor.mode import switched
 from .descent import Descent, Memory, Progress
 from .history import Log, Result, Snapshot
-from .objective import Objective, gradient_warnings
+from .objective import Objective
 from .progress import ProgressBar
 from .settings import Settings
 from .stopping import Knowledge, StoppingTest
 from .verdict import Finding, message_of, status_of
 
 Present = Callable[[np.ndarray], list[Any]]  # turns rows of flat vectors into the user's parameters
-NO_KNOWLEDGE = Knowledge()
 
 
-def default_methods(objective: Objective, first: SecondOrder | None = None) -> list[SecondOrder]:
+def _methods(objective: Objective, settings: Settings, first: SecondOrder | None) -> list[Any]:
     """Newton while a Hessian is cheap, since units do not slow it. BFGS takes over at a kink."""
+    if settings.optimizer is not None:
+        return [settings.optimizer]
     if first is None and objective.size <= 50 and objective.size * objective.numbers <= 20_000_000:
         return [Newton(), BFGS()]
-    return [first or LBFGS(), *([Newton(), BFGS()] if objective.size <= 2_000 else [])]
+    return [first or LBFGS(), *([Newton(), BFGS()] if objective.size <= 500 else [])]
 
 
 class Run:
     """One descent on an Objective. Making it runs it; `finding` then says how it ended.
 
-    The keywords are for models, which descend in variables of their own. `memory` carries on from
-    an earlier run, and `first` is the second-order method to begin with.
+    Models descend in variables of their own, and give the arguments from `present` on. `memory`
+    carries on from an earlier run, and `first` is the second-order method to begin with.
     """
 
     def __init__(
@@ -43,8 +45,7 @@ class Run:
         settings: Settings,
         validate: Callable[[np.ndarray], float] | None,
         present: Present,
-        *,
-        knowledge: Knowledge = NO_KNOWLEDGE,
+        knowledge: Knowledge,
         first: SecondOrder | None = None,
         memory: Memory | None = None,
         shown_size: int = 0,
@@ -55,9 +56,7 @@ class Run:
         self.batch_size = batch_size = settings.batch_for(objective.data)
         self.per_epoch = math.ceil(len(objective.data[0]) / batch_size) if batch_size else 1
         self.budget = settings.budget(self.per_epoch)
-        self.methods = (
-            [settings.optimizer] if settings.optimizer else default_methods(objective, first)
-        )
+        self.methods = _methods(objective, settings, first)
         self.descent: Descent | None = None
         if settings.is_first_order:
             self.descent = Descent(objective, settings, batch_size, self.budget, memory or Memory())
@@ -68,12 +67,8 @@ class Run:
         self.chosen = self.log.latest if settings.patience is None else self.log.best
 
     def result(self, loss_at: Callable[[Any], float] | None = None) -> Result:
-        settings, finding, chosen, latest = (
-            self.settings,
-            self.finding,
-            self.chosen,
-            self.log.latest,
-        )
+        settings, finding, chosen = self.settings, self.finding, self.chosen
+        latest = self.log.latest
         if chosen is not latest and status_of(finding) == "converged":
             finding = Finding("overfitted")
         message = message_of(
@@ -104,10 +99,9 @@ class Run:
     def _run(self) -> Finding:
         if self.descent is not None and self.settings.gtol == 0 and not self.batch_size:
             self.objective.expect(self.budget)
-        with gradient_warnings(False):  # nor does a bad gradient at a trial point deserve one
-            return self._watched(self.objective.first_point())
-
-    def _watched(self, start: Point) -> Finding:
+        elif self.descent is None:
+            self.objective.expect(min(self.budget, 20))  # few runs take fewer gradients
+        start = self.objective.first_point()
         self.test = StoppingTest(self.objective, self.settings, start, self.descent, self.knowledge)
         self._record(0, start)
         if not math.isfinite(self.log.best.val_loss or 0):
@@ -118,7 +112,8 @@ class Run:
         self.latest: Progress = 0, start.w, start
         bar = ProgressBar(self.settings.progress, self.budget if self.descent else None)
         try:
-            return self._ending(0, start, start) or self._descend(start, bar)
+            with switched(warns=False):  # nor does a bad gradient at a trial point deserve one
+                return self._ending(0, start, start) or self._descend(start, bar)
         except KeyboardInterrupt:
             self._catch_up()
             return Finding("interrupted")
@@ -127,7 +122,7 @@ class Run:
 
     def _descend(self, start: Point, bar: ProgressBar) -> Finding:
         callback = self.settings.callback
-        path = self.descent.path(start) if self.descent else self._search(start, self.methods)
+        path = self.descent.path(start) if self.descent else self._search(start)
         for self.latest in path:
             steps, w, point = self.latest
             before = self.point
@@ -143,44 +138,36 @@ class Run:
                 return Finding("callback")
             if point is not None and (finding := self._ending(steps, before, point)):
                 return finding
-        return self.test.when_stuck(self.point)
+        return self.finding
 
     def _ending(self, steps: int, before: Point, point: Point) -> Finding | None:
         waited = self.log.latest.epoch - self.log.best.epoch
-        return self.test.after_step(steps, before, point, waited, is_last=steps >= self.budget)
+        finding = self.test.after_step(steps, before, point, waited)
+        return finding or (self.test.when_out_of_steps(point) if steps >= self.budget else None)
 
-    def _search(self, point: Point, methods: Sequence[SecondOrder]) -> Iterator[Progress]:
-        """The second-order methods in turn, for as long as any of them gets somewhere."""
-        test, turn, failures = self.test, 0, 0
-        while failures <= len(methods):
-            before, test.has_hessians = point, isinstance(methods[turn], Newton)
-            path = [] if test.onward else methods[turn].path(self.objective, point)
-            for point in path:
+    def _search(self, point: Point) -> Iterator[Progress]:
+        """The second-order methods in turn, until the test leaves its `finding`."""
+        test, methods = self.test, self.methods
+        while True:
+            for point in methods[0].path(self.objective, point):  # noqa: B020 (it goes on from here)
                 yield self.steps + 1, point.w, point
                 if test.onward:
                     break
-            if not test.onward:
-                kind = test.when_stuck(point).kind
-                # A crease may still slope gently along its length, which BFGS can follow.
-                is_open = kind in ("falling", "unconfirmed", "kink")
-                turn = (turn + 1) % len(methods) if is_open else 0
-                if (
-                    test.is_textbook
-                    or not (test.onward or is_open)
-                    or (kind == "kink" and not turn)
-                ):
+            else:
+                if finding := test.when_stuck(point, len(methods)):
+                    self.finding = finding
                     return
-            while test.onward:  # off a saddle or a plateau, or the last stretch to the bottom
+                methods = [*methods[1:], methods[0]] if test.is_unsettled else self.methods
+            while test.onward:  # off a saddle or a plateau
                 point = test.onward
                 yield self.steps + 1, point.w, point
-            failures = 0 if before.loss - point.loss > 1e4 * point.rounding else failures + 1
 
     def _callback_says_stop(self, callback: Callable[[Snapshot], object]) -> bool:
         steps, w, point = self.latest
         known = None if point is None else point.loss
         loss = lambda: self.objective.at(w).loss if known is None else known
         epoch = math.ceil(steps / self.per_epoch)
-        with gradient_warnings(True):
+        with switched(warns=True):
             answer = callback(Snapshot(steps, epoch, self.present(w[None])[0], loss))
         if point is not None:
             self.objective.refresh(point)

@@ -17,6 +17,7 @@ from .loop import Run, warn_if_unfinished
 from .objective import Objective
 from .settings import Settings
 from .staging import Stager
+from .stopping import Knowledge
 
 
 def minimize(
@@ -89,7 +90,7 @@ def minimize(
     def loss_at(params: Any) -> float:
         return objective.value(np.concatenate(flatten(params)[0], None, dtype=layout.start.dtype))
 
-    run = Run(objective, settings, validate, present=lambda ws: [*map(layout.params, ws)])
+    run = Run(objective, settings, validate, lambda ws: [*map(layout.params, ws)], Knowledge())
     result = run.result(loss_at if objective.size <= 2 else None)
     warn_if_unfinished(result, settings)
     return result

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -26,10 +26,6 @@ from .staging import Staged, Stager
 
 # With more numbers than this, even one eager pass would need too much memory.
 LARGEST_EAGER = 20_000_000
-
-
-def gradient_warnings(are_wanted: bool) -> AbstractContextManager[None]:
-    return switched(warns=are_wanted)
 
 
 class Objective:
@@ -78,18 +74,23 @@ class Objective:
         """The loss on some rows, and the gradient of each part of the parameters."""
         return value_and_grad(self.loss)(parts, *rows)
 
-    def expect(self, calls: int) -> None:
+    def expect(self, calls: int, work: float = 0) -> None:
         """Count gradients that are sure to be asked for, so as to compile at once."""
-        self._value_and_grad.work += calls * self._value_and_grad.cost
+        self._value_and_grad.work += work + calls * self._value_and_grad.cost
 
-    def at(self, w: np.ndarray) -> Point:
-        return self._point(w, *self._value_and_grad(w, *self.arguments))
+    def at(self, w: np.ndarray, harmless: type[Exception] = np.linalg.LinAlgError) -> Point:
+        """A `harmless` error, as from a matrix that is no longer positive, means a step too far."""
+        try:
+            return self._point(w, *self._value_and_grad(w, *self.arguments))
+        except harmless:
+            return self._point(w, math.nan, w * math.nan)
 
     def first_point(self) -> Point:
         """The start. It is eager where possible, since losses check their inputs only then."""
         w, is_eager = self.layout.start, self.numbers <= LARGEST_EAGER and not self.is_known
         evaluate = self._flat_value_and_grad if is_eager else self._value_and_grad
-        point = self._point(w, *evaluate(w, *self.arguments))
+        with switched(warns=False):
+            point = self._point(w, *evaluate(w, *self.arguments))
         if not math.isfinite(point.loss):
             spoiled = [i for i, x in enumerate(self.data) if not is_finite(x)]
             self.name_the_fault(w)
@@ -113,8 +114,8 @@ class Objective:
 
     def name_the_fault(self, w: np.ndarray) -> None:
         """If the loss is finite at `w` but its gradient is not, have the engine name the op."""
-        if self.numbers <= LARGEST_EAGER and math.isfinite(self.value(w)):
-            with gradient_warnings(True):
+        with suppress(np.linalg.LinAlgError), switched(warns=True):
+            if self.numbers <= LARGEST_EAGER and math.isfinite(self.value(w)):
                 self._flat_value_and_grad(w, *self.arguments)
 
     def refresh(self, point: Point) -> None:

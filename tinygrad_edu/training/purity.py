@@ -27,7 +27,8 @@ BUILTINS = """abs all any bool dict divmod enumerate filter float int isinstance
     min pow range reversed round set slice sorted str sum super tuple zip""".split()
 # What in those modules, and in ours, touches a file, the clock or a random generator.
 UNSAFE = """load loadtxt genfromtxt fromfile fromregex memmap save savez savetxt tofile dump
-    seterr datetime64 train_test_split explain draw minimize fit partial_fit backward""".split()
+    seterr datetime64 attrgetter methodcaller train_test_split explain draw minimize fit
+    partial_fit backward""".split()
 OUTER_WRITES = "STORE_ATTR", "DELETE_ATTR", "STORE_GLOBAL", "DELETE_GLOBAL", "IMPORT_NAME"
 # Special methods that using a finished object in a formula does not call.
 UNCALLED = {f"__{x}__" for x in "init post_init new repr eq hash setattr delattr replace".split()}
@@ -45,7 +46,9 @@ class Reach:
             size = len(reached), len(self.names)
             for x in list(reached.values()):
                 reached |= {id(held): held for held in self._held_by(x)}
-            self.is_safe &= len(reached) <= MOST_OBJECTS and self.names.isdisjoint(UNSAFE)
+            # A special name, such as __dict__, is a way round all of this.
+            is_plain = not any(name in UNSAFE or name.startswith("__") for name in self.names)
+            self.is_safe &= is_plain and len(reached) <= MOST_OBJECTS
         self.copies = [(x, _copy(x)) for x in reached.values() if self.is_safe and _can_change(x)]
 
     def undo_changes(self) -> bool:

@@ -19,7 +19,25 @@ from .objective import Objective
 from .verdict import Finding
 
 # A length of 1 changes some parameter by its own size.
-LENGTHS = (1e-5, 1e-3, 0.03, 0.25, 0.45, 1.0, 2.0, 5.0, 30.0, 1e4, 1e8, 1e12, 1e16, 1e20)
+LENGTHS = (
+    1e-5,
+    1e-3,
+    0.03,
+    0.25,
+    0.45,
+    1.0,
+    2.0,
+    5.0,
+    12.0,
+    30.0,
+    60.0,
+    1e3,
+    1e4,
+    1e8,
+    1e12,
+    1e16,
+    1e20,
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +50,7 @@ class Walk(NamedTuple):
     lowest: Point
     level_until: float  # the last length before the loss rose
     rises_at: float  # infinite if it never did
+    has_underflowed: bool  # somewhere it had a slope, but one far below any rounding
     is_bottomless: bool = False
 
 
@@ -55,16 +74,10 @@ class Survey:
         self.noise = self.rounding + 30 * self.eps * min(self.height, self.fall)
         self.allowance = 0.0  # a fall that is not worth having
 
-    def is_beside(self, point: Point) -> bool:
-        """Whether `point` is too close to this one to have another Hessian."""
-        move = point.w - self.point.w
-        is_short = np.sum((self.scale * move) ** 2) <= 1e-10 * self.fall
-        return bool(is_short and (np.abs(move) <= 1e-5 * self.sizes).all())
-
     def is_near(self, tolerance: Tolerance) -> bool:
         """Whether Newton's step is short beside each parameter, and would gain little."""
         point, parabola = self.point, self.parabola
-        if point.slope[~parabola.has_scale].any():  # a slope with no curvature to end it
+        if point.slope[~parabola.has_scale].any() or not math.isfinite(self.noise):
             return False
         step, w = self.scale * np.abs(parabola.step), self.scale * np.abs(point.w)
         if np.linalg.norm(step) <= 6 * self.eps * (np.linalg.norm(w) + abs(point.loss) ** 0.5):
@@ -75,24 +88,27 @@ class Survey:
 
     def doubt(self, is_near: bool) -> Finding | None:
         """A lower point, or a way in which the loss levels off for ever, or None."""
-        found, is_used, is_odd = None, False, not self.parabola.is_plain_bowl
-        for direction, reach in self._lines(is_near):
+        found, is_odd = None, not self.parabola.is_plain_bowl
+        is_used = bool((self.scale * self.sizes).max() ** 2 > self.noise)
+        for direction, reach in self._lines():
             if not 0 < (longest := np.abs(direction / self.sizes).max()) < np.inf:
                 continue
             unit = direction / longest
             ahead = self._walk(unit, reach)
-            is_used, is_odd = is_used or ahead.rises_at < math.inf, is_odd or reach == math.inf
-            is_plain = reach == 1 or (direction is self.travel and not ahead.level_until)
-            if is_near and is_plain and ahead.lowest is self.point:
-                continue  # the parabola vouches for the other side
+            if is_near and not (is_odd or ahead.level_until) and reach < math.inf:
+                continue  # it rises at once, and the parabola vouches for the other side
             behind = self._walk(-unit, reach)
-            if direction is self.travel and behind.rises_at > longest and self.fall > self.noise:
-                behind = Walk(behind.lowest, 0.0, longest)  # the lengths stepped over the start
-            finding = self._along(unit, ahead, behind, reach)
-            if finding and finding.lower:
-                return finding
+            is_used |= min(ahead.rises_at, behind.rises_at) < math.inf
+            is_odd = is_odd or reach == math.inf
+            if (finding := self._along(unit, ahead, behind, reach)) and finding.lower:
+                found = finding
+                break
             found = found or finding
-        if found is None and not is_used and self.height <= self.noise and not self._is_felt():
+        if not found or found.kind == "falling":  # no walk lands exactly on the parabola's bottom
+            bottom = self._at(self.parabola.step)
+            if self._is_lower(bottom, found.lower if found and found.lower else self.point):
+                return Finding("falling", bottom)
+        if not (found or is_used):
             return Finding("level")
         return found or (self._ledge() if is_odd else None)
 
@@ -103,38 +119,28 @@ class Survey:
         is_level = lambda side: abs(self._at(side * unit).loss - self.point.loss) <= self.noise
         return self.parabola.gain <= self.noise and is_level(1) and is_level(-1)
 
-    def is_on_kink(self, tolerance: Tolerance) -> bool:
-        return is_bottom_of_kink(self.objective, self.point, self.sizes, tolerance.step / 10)
-
-    def _lines(self, is_near: bool) -> Iterator[tuple[np.ndarray, float]]:
+    def _lines(self) -> Iterator[tuple[np.ndarray, float]]:
         """The directions in which the parabola may mislead, and how far to follow each one."""
         parabola, rng = self.parabola, np.random.default_rng(0)
         if not parabola.is_plain_bowl:
             weak = parabola.directions[:, parabola.curvatures < 1e-8 * parabola.largest]
             yield from ((direction, 1e4) for direction in weak.T[:3])
-            if weak.shape[1] > 1:
-                yield weak @ rng.normal(size=weak.shape[1]), 1e4
-                yield weak @ ((self.travel * parabola.scale**2) @ weak), 1e4
-        # Just past the parabola's bottom, a loss such as x³ goes on falling.
-        yield parabola.step, 1 if is_near else 1e4
+            yield weak @ ((self.travel * parabola.scale**2) @ weak), 1e4
+        yield parabola.step, 1e4  # just past the parabola's bottom, a loss such as x³ goes on
         yield self.travel, 1e4
+
         is_faint = (self.scale * self.sizes) ** 2 <= 1e-10 * self.height + 1e3 * self.noise
         is_faint |= np.abs(parabola.step) > 1e-3 * self.sizes
-        is_faint &= self.objective.free(self.point)
-        idle = is_faint & ~parabola.has_scale
-        if idle.sum() > 20 and not self._is_felt(idle):
-            is_faint &= ~idle
-        faint = np.flatnonzero(is_faint)
-        for j in faint[np.argsort((self.scale * self.sizes)[faint])][:300]:
-            axis = 1.0 * (np.arange(len(idle)) == j)
+        faint = np.flatnonzero(is_faint & self.objective.free(self.point))
+        idle = faint[~parabola.has_scale[faint]]
+        for _ in range(4 * (len(idle) > 1)):  # as in x·y·z at zero, they may matter only together
+            together = np.zeros(len(is_faint))
+            together[idle] = rng.normal(size=len(idle)) * self.sizes[idle]
+            yield together, math.inf
+        for j in [*faint[parabola.has_scale[faint]][:300], *idle[:20]]:
+            axis = 1.0 * (np.arange(len(is_faint)) == j)
             if not (self.scale[j] and self._is_parabola(axis / self.scale[j])):
                 yield axis, math.inf
-
-    def _is_felt(self, which: np.ndarray | bool = True) -> bool:
-        """Whether the loss changes at all when these parameters move together."""
-        unit = np.random.default_rng(0).uniform(-1, 1, len(self.sizes)) ** 3 * self.sizes * which
-        walks = (self._walk(side * unit, math.inf) for side in (1, -1))
-        return any(walk.rises_at < math.inf or walk.lowest is not self.point for walk in walks)
 
     def _is_parabola(self, unit: np.ndarray) -> bool:
         """Whether the loss rises on both sides, as a curvature of 1 along `unit` says it should."""
@@ -157,18 +163,31 @@ class Survey:
                 if self._is_lower(edge := self._edge(back, walk), self.point):
                     return Finding("falling", edge)  # a dip between two of the lengths
                 if self._fades(edge, -back, ahead.lowest.loss):
-                    has_come = (
-                        is_endless and (self.travel / self.sizes) @ (unit / self.sizes) > 1e-3
-                    )
+                    has_come = is_endless and self._way_back(-unit) > 1e-3
+                    # At a floor of exactly zero, nothing can be left to gain.
+                    lower = lower if self._at(1e4 * unit).loss else None
                     return Finding("levels off" if has_come else "plateau", lower)
+        if is_idle and ahead.has_underflowed | behind.has_underflowed:
+            return Finding("plateau")
+        if lower is None:
+            return None
+        # A parameter with no slope at either end has come along for nothing.
+        is_unused = (lower.grad == 0) & (self.point.grad == 0)
+        lower = self._at((lower.w - self.point.w) * ~is_unused)
+        lower = lower if lower.loss <= ahead.lowest.loss else ahead.lowest
+        # From a saddle, the way down leads both ways.
+        across = -unit * max(4 * np.abs(self.parabola.step / self.sizes).max(), 1e-3)
         curves_down = not self.parabola.is_bowl and self.parabola.curvatures[0] < -0.01
-        return Finding("saddle" if curves_down else "falling", lower) if lower else None
+        is_saddle = curves_down and self._at(across).loss < self.point.loss
+        return Finding("saddle" if is_saddle else "falling", lower)
 
     def _fades(self, edge: Point, onward: np.ndarray, floor: float) -> bool:
         """Whether the loss beyond `edge` is a tail, such as exp's, that never reaches its floor.
 
         The slope of a power, such as relu(x)² or x⁴, ends or turns soon after the loss seems level.
         """
+        if not edge.loss - floor < 1e-3 * self.fall + 1e6 * self.noise:
+            return True  # from so far out, the whole of the tail looks like one jump
         slope = lambda point: point.slope @ onward / abs(edge.slope @ onward)
         length = (edge.loss - floor) / abs(edge.slope @ onward)
         near, far = (self._at(edge.w - self.point.w + k * length * onward) for k in (4.5, 20))
@@ -178,10 +197,12 @@ class Survey:
         """Where parameters stand in for each other or hardly matter, a bottom may be a ledge."""
         parabola, point = self.parabola, self.point
         flat = parabola.directions[:, np.abs(parabola.curvatures) < 2 * parabola.rounding]
-        if np.sum(((self.travel * self.scale**2) @ flat) ** 2) > 1e8 * (self.fall + self.noise):
-            return Finding(
-                "levels off"
-            )  # it has come a long way, down a valley too flat to measure
+        in_flat = lambda w: np.sum(((w * self.scale**2) @ flat) ** 2)
+        whole = np.sum((point.w * self.scale) ** 2)
+        if in_flat(point.w) > (1 - 1e-7) * whole and in_flat(self.travel) > whole / 4:
+            # Huge terms cancel, far down a valley too flat to measure. A cone's point looks alike.
+            is_cone = is_bottom_of_kink(self.objective, point, self.sizes)
+            return None if is_cone else Finding("levels off")
         live = np.flatnonzero(parabola.has_scale)
         for j in live[np.argsort((self.scale * self.sizes)[live])][:4]:
             moves = np.outer([0.01, 0.03, 0.1, 0.3], [point.w[j], -point.w[j]]).ravel()
@@ -193,17 +214,24 @@ class Survey:
     def _walk(self, unit: np.ndarray, reach: float) -> Walk:
         """Go on while the loss falls, and up to `reach` while it is level."""
         lowest, last, drops = self.point, 0.0, [math.inf, 0.0]
-        for length in LENGTHS:
+        is_faint = False
+        for length in sorted([*LENGTHS, max(self._way_back(unit), 0.1)]):
             if length > reach and not drops[-1]:
                 break
             trial = self._at(length * unit)
             if not math.isfinite(trial.loss) and last >= (2 if drops[-1] else 30):
                 break  # overflow so far away says nothing about the loss
             if not trial.loss <= lowest.loss + self.noise * self._growth(trial):
-                return Walk(lowest, last, length)
+                return Walk(lowest, last, length, is_faint)
+            is_faint |= 0 < abs(trial.slope @ unit) < 1e-60 * self.height
             drops.append((lowest.loss - trial.loss) * self._is_lower(trial, lowest))
             lowest, last = trial if drops[-1] else lowest, length
-        return Walk(lowest, last, math.inf, drops[-1] > 0.9 * drops[-2] > 0)
+        return Walk(lowest, last, math.inf, is_faint, drops[-1] > 0.9 * drops[-2] > 0)
+
+    def _way_back(self, unit: np.ndarray) -> float:
+        """The length along `unit` that comes nearest to the start."""
+        way = unit / self.sizes
+        return float(-(self.travel / self.sizes) @ way / (way @ way))
 
     def _edge(self, unit: np.ndarray, walk: Walk) -> Point:
         """By bisection, where the loss first rises along `unit`, or a lower point on the way."""
@@ -228,8 +256,5 @@ class Survey:
         return max(float(np.linalg.norm(self.scale * trial.w)) / (self.height**0.5 or 1), 1)
 
     def _at(self, move: np.ndarray) -> Point:
-        w = (self.point.w + move).astype(self.point.w.dtype)
-        try:
-            return self.objective.at(w)
-        except Exception:  # the loss may refuse a place that the descent would never have visited
-            return Point(w, math.nan, w * math.nan, w * math.nan, math.nan)
+        # The loss may refuse a place that the descent would never have visited.
+        return self.objective.at((self.point.w + move).astype(self.point.w.dtype), Exception)
