@@ -1,5 +1,6 @@
 """`tg.draw`: the graph of a loss, with the value and the gradient of every step."""
 
+import base64
 import os
 import re
 import sys
@@ -65,8 +66,12 @@ class Drawing:
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """Without Graphviz, JupyterLab draws the Mermaid text. Other notebooks list the boxes."""
-        svg = self._repr_svg_()
-        picture = {"image/svg+xml": svg} if svg else {"text/vnd.mermaid": self.mermaid}
+        picture = {"text/vnd.mermaid": self.mermaid}
+        if svg := self._repr_svg_():
+            # As HTML, a wide picture shrinks to fit its cell. As SVG alone, it would scroll.
+            source = "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+            image = f'<img src="{source}" alt="the graph of the loss" style="max-width:100%">'
+            picture = {"image/svg+xml": svg, "text/html": image}
         return picture | {"text/plain": self._words}
 
     def _render(self, kind: str) -> bytes:
