@@ -236,8 +236,8 @@ def _of_true_class(table: Any, labels: Any, log: Any = None) -> Any:
     whole = whole.ravel() if whole.ndim == 2 else whole
     if log is None:  # a softmax has used every class of the row already
         return pick_op(table, whole)
-    # `where` drops the other classes, so that an infinite slope behind one of them does no harm.
-    return log(pick_op(ops.where(whole[:, None] == np.arange(classes)[None], table, 1), whole))
+    # An index drops the other classes, so that an infinite slope behind one of them does no harm.
+    return log(table[np.arange(len(table)), whole])
 
 
 def _signs(labels: Array) -> Array:

@@ -117,6 +117,36 @@ def test_a_fact_from_the_example_is_stated_and_is_used_only_if_true():
     np.testing.assert_allclose(evaluate(general, w=w, X=X, y=Y + 1), slope(w, X, Y + 1))
 
 
+def test_a_shift_of_the_scores_leaves_no_trace_in_any_derivative():
+    shifted = lambda z: chances(z - z.max(1, keepdims=True))
+    w, X, y = data("one-hot", 7, 2).values()
+    for transform in tg.grad, tg.hessian:
+        f = transform(lambda w, X, y: -mean(log(np.sum(y * shifted(X @ w), 1))))
+        formula = tg.formula(f, w, X, y)
+        assert "max(X @ w," not in formula.text.replace("softmax", "")
+        np.testing.assert_allclose(evaluate(formula, w=w, X=X, y=y), f(w, X, y), 1e-9, 1e-11)
+
+
+@pytest.mark.parametrize("loss", SPELLINGS["one-hot"])
+@pytest.mark.parametrize("columns", [2, 5])
+def test_the_softmax_hessian_is_one_expression_for_all_its_rows(loss, columns):
+    formula = tg.formula(tg.hessian(loss), *data("one-hot", 7, columns).values())
+    assert (
+        formula.text.count("X.T @") == 1 and f" for E in reshape(eye({3 * columns})" in formula.text
+    )
+    other = data("one-hot", 7, columns, seed=1)
+    np.testing.assert_allclose(evaluate(formula, **other), tg.hessian(loss)(*other.values()))
+    render(formula.latex)
+
+
+def test_terms_are_collected_through_an_added_axis():
+    def loss(w, X, y):
+        return -mean(y * log(h := chance(np.sum(X * w, 1))) + (1 - y) * log(1 - h))
+
+    text = tg.formula(tg.grad(loss), *data("logistic", 7, 2).values()).text
+    assert text == "mean(X*(sigmoid(sum(X*w, axis=1)) - y)[:, None], axis=0)"
+
+
 def test_no_fact_is_taken_from_what_is_differentiated():
     slope = tg.grad(lambda a, b: np.sum(a * b[:, None] * b[:, None]), (0, 1))
     assert "#" not in tg.formula(slope, np.eye(2), np.ones(2)).text

@@ -26,7 +26,8 @@ pi_op = Op("pi", float, "pi", None)
 count_op = Op("count", float, "{0}", None)
 
 # The inputs in which each op is linear, so that two of them can be added up inside it.
-ADDS_IN = {ops.matmul: [{0}, {1}], ops.sum_op: [{0}], ops.mean_op: [{0}], ops.where_op: [{1, 2}]}
+ADDS_IN = {ops.matmul: [{0}, {1}], ops.where_op: [{1, 2}]}
+ADDS_IN |= dict.fromkeys([ops.sum_op, ops.mean_op, ops.reshape_op], [{0}])
 # A sum is n times a mean. Whichever of the two absorbs an n beside it is written.
 OTHER_TOTAL = {ops.sum_op: (ops.mean_op, 1), ops.mean_op: (ops.sum_op, -1)}
 

@@ -14,6 +14,7 @@ from ..tensor.tensor import Tensor
 from ..trees import flatten, leaf_paths
 from .algebra import pi_op
 from .latex import Latex
+from .matrices import each_op, unit_op
 from .names import for_console, printable
 from .notation import MOST_ITEMS, Plain
 from .simplify import Simplifier, TooLong
@@ -92,19 +93,27 @@ class Page:
             is_known_of = x in simplifier.facts.used
             if x.op is None and (wish or is_known_of or not 0 < x.size <= SMALL):
                 self.constants[name := self._name(x, wish, "C")] = x.value
-                self._note(f"{name} = {summary(x.value)}" if wish is None else "")
-        for x, fact in simplifier.facts.used.items():
-            self._note(fact.format(self.plain.show(x) if x in self.plain.named else "the labels"))
+                if wish is None:
+                    self.lines.append(self._comment(f"{name} = {summary(x.value)}"))
+        name_of = lambda x: self.plain.show(x) if x in self.plain.named else "the labels"
+        self.facts = [fact.format(name_of(x)) for x, fact in simplifier.facts.used.items()]
         uses = graph.uses()
+        in_loop: set[Node] = set()  # these cannot have a line of their own, above the loop
         for x in graph.nodes:
+            if x.op is unit_op:
+                self._name(x, "E", "E")
+            if x.op is unit_op or (x.op is not each_op and in_loop & {*x.parents.values()}):
+                in_loop.add(x)
             if x not in self.plain.named:
-                self._write(x, LONGEST_REPEAT if uses[x] > 1 else LONGEST_PART)
+                longest = LONGEST_REPEAT if uses[x] > 1 else LONGEST_PART
+                self._write(x, np.inf if x in in_loop else longest)
         if len(self.lines) > MOST_LINES:
             gap = f"... {len(self.lines) - 2 * ENDS:,} more lines"
-            self.lines[ENDS:-ENDS] = [(f"# {gap}", "&" + self.math.words(gap))]
+            self.lines[ENDS:-ENDS] = [self._comment(gap)]
 
     def text(self) -> str:
-        return "\n".join([*(line for line, _ in self.lines), self.plain.show(self.graph.result)])
+        lines = [f"# {fact}" for fact in self.facts] + [line for line, _ in self.lines]
+        return "\n".join([*lines, self.plain.show(self.graph.result)])
 
     def latex(self, derivatives: list[tuple[Node, ...]]) -> str:
         """`derivatives` lists, for each output, the inputs by which it was differentiated."""
@@ -116,8 +125,9 @@ class Page:
             f"{self._left_side(by, x)} &= {self.math.show(x)}"
             for by, x in zip(derivatives, outputs)
         ]
-        counts = [f"{letter} = {n}" for n, letter in self.counts.items()]
-        rows[-1] += rf" \qquad \left( {', '.join(counts)} \right)" if counts else ""
+        given = [f"{letter} = {n}" for n, letter in self.counts.items()]
+        given += map(self.math.words, self.facts)
+        rows[-1] += r" \qquad " + self.math.bracket(r",\ ".join(given)) if given else ""
         if len(rows) == 1:
             return rows[0].replace(" &= ", " = ", 1)
         return r"\begin{aligned} " + r" \\ ".join(rows) + r" \end{aligned}"
@@ -144,8 +154,8 @@ class Page:
         self.math.call_it(x, name)
         return name
 
-    def _note(self, note: str) -> None:
-        self.lines += [(f"# {note}", "&" + self.math.words(note))] if note else []
+    def _comment(self, words: str) -> tuple[str, str]:
+        return f"# {words}", "&" + self.math.words(words)
 
     def _letter_for(self, count: int) -> str:
         if count not in self.counts:
@@ -153,7 +163,7 @@ class Page:
             self.counts[count] = self.names.claim(free[0] if free else None, "n")
         return self.counts[count]
 
-    def _write(self, x: Node, longest: int) -> None:
+    def _write(self, x: Node, longest: float) -> None:
         self.plain.text[x], self.math.text[x] = self.plain.spell(x), self.math.spell(x)
         text, latex = self.plain.show(x), self.math.show(x)
         if len(text) > longest and x is not self.graph.result:

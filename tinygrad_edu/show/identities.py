@@ -1,5 +1,6 @@
 """What a textbook writes in place of some ops. None of these knows a model or a derivative."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,19 +8,11 @@ import numpy as np
 from .. import ops
 from ..compiler.graph import Node, NodeRules, number, recorder
 from ..compiler.rewrites import is_mask, is_number, only_adds_axes
+from ..compiler.stable import PROBABILITIES, History
 from ..ops import equal, log_softmax_op, sigmoid, softmax_op, sum_op, where_op
 from ..ops.kinds import Axis, Op
 from ..ops.matching import rule
-from .algebra import (
-    alone,
-    as_node,
-    count_op,
-    multiplied_out,
-    product,
-    terms,
-    write,
-    written,
-)
+from .algebra import alone, as_node, count_op, multiplied_out, product, terms, write, written
 
 one_hot_op = Op("one_hot", lambda labels, width: np.eye(width)[labels], "one_hot({0})", None)
 
@@ -37,19 +30,6 @@ def _is_identity(x: Any) -> bool:
     return is_table and np.array_equal(x.value, np.eye(len(x)))
 
 
-def _is_count(x: Any) -> bool:
-    return type(x) is Node and x.ndim == 2 and np.array_equal(x.value, [range(x.size)])
-
-
-def _is_class(labels: Any, column: Any, classes: Any) -> Any:
-    return equal(ops.reshape_op(labels, column), classes)
-
-
-def _in_own_class(labels: Node, column: tuple[int, ...], a: Any, classes: Node) -> Any:
-    is_column = column == (*labels.shape, 1) and labels.ndim == 1
-    return a if is_column and product(a).powers.get(one_hot(labels, classes.size)) == 1 else None
-
-
 def _is_labels(x: Node) -> bool:
     return x.ndim == 1 and not is_mask(x)
 
@@ -62,17 +42,17 @@ def _is_matrix(x: Node) -> bool:
     return x.ndim == 2
 
 
-def _without_shift(z: Any, shift: Any, axis: Axis) -> Any:
-    """Taking one number from all the scores of a row changes none of its probabilities."""
-    is_shift = type(z) is Node and not _varies(shift, z.ndim, axis)
-    fits = is_shift and np.broadcast_shapes(z.shape, np.shape(shift)) == z.shape
-    return softmax_op(z, axis) if fits else None
-
-
 def _varies(x: Any, ndim: int, axis: Axis) -> bool:
     """Whether `x`, broadcast to `ndim` axes, may change along `axis`."""
     shape = (1,) * (ndim - np.ndim(x)) + np.shape(x)
     return any(n != 1 for a, n in enumerate(shape) if axis is None or a in axis)
+
+
+def _without_shift(softmax: Op, z: Any, shift: Any, axis: Axis) -> Any:
+    """Taking one number from all the scores of a row changes none of its probabilities."""
+    is_shift = np.ndim(z) and not _varies(shift, z.ndim, axis)
+    fits = is_shift and np.broadcast_shapes(z.shape, np.shape(shift)) == z.shape
+    return softmax(z, axis) if fits else None
 
 
 def _into_branch(used: Node, x: Any) -> Any:
@@ -96,6 +76,12 @@ def _count_outside(condition: Node, a: Any, b: Any) -> Any:
 
 
 # fmt: off
+BEFORE_DIFFERENTIATING = History(
+    *PROBABILITIES,
+    rule(lambda z, c, axis: softmax_op(z - c, axis), partial(_without_shift, softmax_op)),
+    rule(lambda z, c, axis: log_softmax_op(z - c, axis), partial(_without_shift, log_softmax_op)),
+)
+
 IN_ANY_FORMULA = NodeRules(
     rule(lambda a: ops.positive(a), lambda a: a),
     rule(lambda a: ops.mirror_op(a), lambda a: 0),
@@ -111,10 +97,6 @@ IN_ANY_FORMULA = NodeRules(
     rule(lambda a, key=only_adds_axes: ops.index_op(a, key),
          lambda a, key: a.reshape(np.empty(a.shape, dtype=[])[key].shape)),
     rule(lambda shape, c=is_number: ops.reshape_op(c, shape), lambda shape, c: number(c)),
-    # The classes that a row does not belong to add nothing, with or without a mask.
-    rule(lambda y, shape, a, k=_is_count: ops.pick_op(where_op(_is_class(y, shape, k), a, 1), y),
-         lambda y, shape, a, k: ops.pick_op(a, y) if np.shape(a) == (len(y), k.size) else None),
-    rule(lambda y, shape, a, k=_is_count: where_op(_is_class(y, shape, k), a, 0), _in_own_class),
 )
 
 IN_A_DERIVATIVE = NodeRules(
@@ -122,7 +104,6 @@ IN_A_DERIVATIVE = NodeRules(
     rule(lambda a, b: -(-a - b), lambda a, b: a + b),
     rule(lambda z: sigmoid(-z), lambda z: 1 - sigmoid(z)),
     rule(lambda z, axis: ops.exp(log_softmax_op(z, axis)), softmax_op),
-    rule(lambda z, shift, axis: softmax_op(z - shift, axis), _without_shift),
     rule(lambda r=_is_vector, X=_is_matrix: r @ X, lambda r, X: X.T @ r),
 )
 

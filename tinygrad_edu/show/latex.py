@@ -13,7 +13,7 @@ from ..compiler.graph import Node, made_by
 from ..compiler.spelling import ATOM, MATRIX, OPERATORS, POWER, PRODUCT, SUM, Text
 from ..ops.kinds import Op
 from .algebra import count_op, pi_op
-from .matrices import eye_op, pieces_of, pieces_op
+from .matrices import each_op, eye_op, pieces_of, pieces_op
 from .notation import Plain
 
 GREEK = (
@@ -44,6 +44,7 @@ SYMBOLS: dict[Op, tuple[Any, ...]] = {
     ops.abs: (r"\left| {0} \right|", ATOM, 0),
     pi_op: (r"\pi", ATOM),
     eye_op: ("I", ATOM),
+    each_op: (r"\left[ {0} \right]_{{{1} \,\in\, \mathrm{{standard\ basis}}}}", ATOM, 0, 0, 0),
 }
 SIGNS = {"<=": r"\leq", ">=": r"\geq", "!=": r"\neq", "==": "="}
 SIGNS |= {"&": r"\wedge", "|": r"\vee", "~": r"\neg "}

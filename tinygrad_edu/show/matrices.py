@@ -1,9 +1,12 @@
 """Arrays that were put together from rows or slices, written as one array or one matrix product.
 
 A Jacobian is a stack of rows, each the same expression of another unit vector. Putting the identity
-matrix in the place of those vectors gives all the rows at once.
+matrix in the place of those vectors gives all the rows at once. Where that takes more than a matrix
+product, the expression is written once, with a letter for the unit vector.
 """
 
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -16,6 +19,8 @@ from ..ops.kinds import Op
 from ..ops.matching import NoMatch, Rules, rule
 from ..tensor.mode import current_mode
 from .algebra import LONGEST, count_op, written
+
+LONGEST_ROW = 30  # steps, of an expression that has to fit on one line
 
 Pieces = dict[range, Any]  # some rows of an array, and the values that it has there
 
@@ -31,6 +36,8 @@ def _assemble(shape: tuple[int, ...], places: tuple[range, ...], *values: Any) -
 pieces_op = Op("array", _assemble, "array({0})")
 eye_op = Op("eye", np.eye, "eye({0})", None)
 diag_op = Op("diag", np.diag, "diag({0})", None)
+each_op = Op("array", np.array, "array([{0} for {1} in {2}])", None, None, None)
+unit_op = Op("unit", np.array, "E")  # what `each_op` counts through
 
 
 def pieces_of(x: Any) -> Pieces:
@@ -83,11 +90,12 @@ def _rows_of(x: Node) -> list[Node]:
 def _stacked(top: Node, bottom: Node) -> Node | None:
     rows = _rows_of(top) + _rows_of(bottom)
     shape = (len(rows), *top.shape[1:])
-    try:
+    with suppress(NoMatch):
         return matrix(_in_common(rows)).reshape(shape)
-    except NoMatch:
-        pieces = {range(i, i + 1): row for i, row in enumerate(rows)}
-        return _assembled(pieces, shape) if len(rows) <= SMALL else None
+    with suppress(NoMatch):
+        return _for_each_unit(_in_common(rows), shape)
+    pieces = {range(i, i + 1): row for i, row in enumerate(rows)}
+    return _assembled(pieces, shape) if len(rows) <= SMALL else None
 
 
 class Rows:
@@ -115,10 +123,36 @@ def matrix(v: Any) -> Node:
     """The table with a row for each of the vectors in `v`, or for each of its single numbers."""
     if not _differs(v) or max(v.shape, default=1) != v.size:
         raise NoMatch
-    if all(x.value is not None for x in v.rows) and len(v.rows) == v.size:
-        if np.array_equal([x.value.ravel() for x in v.rows], np.eye(v.size)):
-            return written(eye_op, v.size, shape=(v.size, v.size))
-    return ALL_ROWS.require(v)
+    return _identity(v.size) if _are_units(v) else ALL_ROWS.require(v)
+
+
+def _identity(size: int) -> Node:
+    return written(eye_op, size, shape=(size, size))
+
+
+def _are_units(v: Rows) -> bool:
+    """Whether each has a single 1, one place further on than the last."""
+    are_known = len(v.rows) == v.size and all(x.value is not None for x in v.rows)
+    return are_known and np.array_equal([x.value.ravel() for x in v.rows], np.eye(v.size))
+
+
+def _for_each_unit(rows: Any, shape: tuple[int, ...]) -> Node:
+    units: dict[tuple[int, ...], Node] = {}
+
+    def any_row(v: Any, steps_left: Iterator[int]) -> Any:
+        if not _differs(v):
+            return v
+        if _are_units(v):
+            return units.setdefault(v.shape, Node(unit_op, (), v.shape, np.dtype(float)))
+        if v.op in (None, unit_op) or not next(steps_left, 0):
+            raise NoMatch
+        return Node(v.op, [any_row(x, steps_left) for x in v.inputs], v.shape, v.rows[0].dtype)
+
+    row = any_row(rows, iter(range(LONGEST_ROW, 0, -1)))
+    if len(units) != 1:
+        raise NoMatch
+    (unit,) = units.values()
+    return written(each_op, row, unit, _identity(unit.size).reshape(-1, *unit.shape), shape=shape)
 
 
 def _differs(x: Any) -> bool:

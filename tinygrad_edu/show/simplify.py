@@ -10,7 +10,6 @@ import numpy as np
 from .. import ops
 from ..compiler import rewrites
 from ..compiler.graph import Graph, Node, Recorder
-from ..compiler.stable import PROBABILITIES, History
 from ..ops.kinds import Op
 from ..tensor.mode import switched
 from ..trees import tree_map
@@ -18,7 +17,6 @@ from . import algebra, identities, matrices
 from .names import printable
 
 MOST_STEPS = 10_000
-_PROBABILITIES = History(*PROBABILITIES)
 
 # NumPy works these out before we see them, if the array is one that the function closes over.
 DERIVED: list[Callable[[Any], Any]] = [lambda a: a, lambda a: a.T, lambda a: -a, lambda a: 1 - a]
@@ -110,4 +108,4 @@ class Simplifier(Recorder):
 def _before_differentiating(op: Op, inputs: Sequence[Any]) -> Any:
     """A derivative is short in terms of sigmoid and softmax. A function is shown as written."""
     is_tracked = any(getattr(x, "requires_grad", False) for x in inputs)
-    return _PROBABILITIES.rewrite(op, inputs) if is_tracked else None
+    return identities.BEFORE_DIFFERENTIATING.rewrite(op, inputs) if is_tracked else None
