@@ -181,11 +181,7 @@ def test_blas_gets_its_threads_back():
     assert blocks.in_parallel(threads, [0, 1]) == [{1}, {1}]
     assert threads() == before
 
-    # The first of two callers to begin is also the first to end.
-    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
-        callers = [(pool, blocks.one_blas_thread()) for pool in (one, other)]
-        for pool, limit in callers:
-            pool.submit(limit.__enter__).result()
-        for pool, limit in callers:
-            pool.submit(limit.__exit__, None, None, None).result()
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda _: blocks.in_parallel(threads, [0, 1]), range(20)))
+    assert found == [[{1}, {1}]] * 20
     assert threads() == before

@@ -148,3 +148,20 @@ def test_a_function_of_linalg_is_called_by_its_name():
     both = tg.value_and_grad(lambda A: inverse(A).sum())
     for function in compiled_and_pasted(both, np.eye(2)):
         assert_agree(function(table), both(table))
+
+
+@pytest.mark.parametrize("f", [lambda n: n * n, lambda n: n**2 - 1, lambda n: 1.5 * (n * 2**30)])
+def test_python_integers_never_wrap_around(f):
+    program = tg.compile(f, 3)
+    assert program(2**20) == f(2**20)
+    with np.errstate(over="ignore"), pytest.raises(OverflowError, match="use floats"):
+        program(2**40)
+
+
+def test_a_column_pairs_with_its_own_elements_only_if_it_was_made_from_them():
+    w = np.arange(3.0).reshape(3, 1)
+    for run in (lambda f: f(tg.Tensor(w)).numpy(), lambda f: tg.compile(f, w)(w)):
+        for slip in (lambda w: w.ravel() - w, lambda w: w[1:] * w[1:, 0]):
+            with pytest.raises(tg.ShapeError, match="every other row"):
+                run(slip)
+        assert np.array_equal(run(lambda w: (flat := w.ravel())[:, None] - flat), w - w.T)

@@ -196,3 +196,10 @@ def test_a_read_is_refused_even_if_the_function_catches_the_error(read):
 
     with pytest.raises(tg.TraceError):
         tg.compile(f, np.ones(1))
+
+
+def test_an_array_from_our_numpy_runs_as_a_plain_one():
+    from tinygrad_edu import numpy as ours
+
+    found = tg.compile(lambda x: x + 1, np.zeros(2))(ours.array([1.0, 2.0]))
+    assert type(found) is np.ndarray and found.tolist() == [2, 3]

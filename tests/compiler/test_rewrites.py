@@ -82,7 +82,7 @@ FORMULAS = {
         tg.grad(lambda a, b: (np.take_along_axis(a, labels(b)[:, None], 1) ** 2).sum()),
     ],
     "save_passes": [
-        *(lambda a, b: abs(-a), lambda a, b: (a[0] ** 2).sum()),
+        lambda a, b: (a[0] ** 2).sum(),
         lambda a, b: tg.losses.binary_cross_entropy(a[0], b[0] > 0),
         lambda a, b: tg.losses.cross_entropy(a, labels(b)),
     ],

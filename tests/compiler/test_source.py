@@ -27,7 +27,7 @@ def test_half_mse_is_what_a_person_would_write():
             v1 = X.dot(w) + b - y
             value = v1.dot(v1) / 40
             # backward
-            grad_b = np.add.reduce(v1) / 20
+            grad_b = np.sum(v1) / 20
             grad_w = v1.dot(X) / 20
             return (value, (grad_w, grad_b))
         """)

@@ -6,9 +6,9 @@ import importlib.util
 import math
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -97,7 +97,8 @@ def in_parallel(function: Callable[[Any], Any], tasks: Sequence[Any]) -> list[An
 
     pool, turn = _workers(os.getpid())
     helpers = []
-    with turn, one_blas_thread():  # callers take turns, since each keeps every core busy
+    # Callers take turns: each keeps every core busy, and the limit on BLAS is global.
+    with turn, one_blas_thread():
         try:
             for _ in range(min(cores(), len(tasks)) - 1):
                 # The copied context carries NumPy's error settings into each thread.
@@ -123,21 +124,9 @@ def _workers(process: int) -> tuple[ThreadPoolExecutor, threading.Lock]:
     return ThreadPoolExecutor(cores(), "tinygrad_edu"), threading.Lock()
 
 
-_limiting = threading.Lock()
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
+def one_blas_thread() -> AbstractContextManager[object]:
     """Keep BLAS from starting threads of its own on top of ours, if threadpoolctl is installed."""
-    # The setting is global, and only the thread that made it can undo it. So one caller makes it.
-    if _blas() is None or not _limiting.acquire(blocking=False):
-        yield
-        return
-    try:
-        with _blas().limit(limits=1):
-            yield
-    finally:
-        _limiting.release()
+    return nullcontext() if _blas() is None else _blas().limit(limits=1)
 
 
 @functools.cache

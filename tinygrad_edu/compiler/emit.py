@@ -72,6 +72,8 @@ class Writer(Spelling):
     Inputs and constants are copied before they are returned, except for those in `uncopied`.
     """
 
+    reducers = {op: f"np.{op.name}" for op in REDUCTIONS}
+
     def __init__(self, graph: Graph, uncopied: Collection[Node] = ()) -> None:
         super().__init__()
         self.graph = graph
@@ -183,12 +185,12 @@ class Writer(Spelling):
             if is_truth:  # in Python, ~True is -2
                 return f"np.{op.name}({self.listed(x.inputs)})", ATOM
             return self.operator(op.form, self._operands(x))
-        if op in REDUCTIONS:  # np.sum and its kin call this, after a microsecond of preparation
+        if op in REDUCTIONS:
             array, axis, keepdims = x.inputs
             options = f", axis={axis[0] if axis and len(axis) == 1 else axis}"
             options = "" if array.ndim == 1 and axis is None else options
             options += ", keepdims=True" if keepdims else ""
-            return f"np.{REDUCTIONS[op].__name__}.reduce({self.show(array)}{options})", ATOM
+            return f"{self.reducers[op]}({self.show(array)}{options})", ATOM
         if op in SPELLED:
             # A pasted function may be given Python's own numbers, which lack NumPy's methods.
             array = self.show(x.inputs[0], ATOM)

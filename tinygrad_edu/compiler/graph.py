@@ -55,8 +55,8 @@ class Node(Symbol):
             refuse(
                 "a traced value was read in Python (by `if`, .item(), .data, print or a NumPy "
                 "function that is not an op), but it will differ at each call. Choose with "
-                "np.where, close over settings instead of passing them, or call the function "
-                "without compiling it"
+                "np.where, index a plain array as tg.Tensor(a)[y], close over settings instead of "
+                "passing them, or call the function without compiling it"
             )
         return np.array(self.value, dtype)
 
@@ -153,7 +153,7 @@ class Recorder:
         return graph
 
     def __call__(self, op: Op, values: list[Any]) -> Array:
-        if not any(type(x) is Node for x in values):
+        if Node not in map(type, values):
             return op.forward(*values)
         inputs = list(values)
         for position, x in enumerate(values):
@@ -167,6 +167,9 @@ class Recorder:
         if all(weak) and op in PYTHONS_OWN:
             result = self.step(op, inputs)
             result.is_weak = result.value is None
+            if result.dtype.kind == "i":
+                as_floats = [x.astype(float) if type(x) is Node else x for x in inputs]
+                self.check(_fits_in_64_bits, self.step(op, as_floats), is_data=False)
             return result
         inputs = self._promoted(op, inputs) if any(weak) else inputs
         return self.step(op, _with_plain_numbers(inputs))
@@ -176,9 +179,14 @@ class Recorder:
         key = step_key(op, inputs)
         if key not in self.known:
             made = Node(op, inputs, *(layout or self._layout(op, inputs)))
-            better = next((x for x in (f(made) for f in self.rewrites) if x is not None), made)
-            self.known[key] = self.conformed(better, made.shape, made.dtype)
+            self.known[key] = self._simplified(made)
         return self.known[key]
+
+    def _simplified(self, x: Node) -> Node:
+        for rewrite in self.rewrites:
+            if (better := rewrite(x)) is not None:
+                return self.conformed(better, x.shape, x.dtype)
+        return x
 
     def conformed(self, x: Any, shape: tuple[int, ...], dtype: np.dtype) -> Node:
         """A Node or a number, as a Node of this shape and dtype."""
@@ -308,6 +316,13 @@ def _setting_key(x: Any) -> Any:
     if type(x) is tuple:
         return tuple(map(_setting_key, x))
     return repr(x) if isinstance(x, FULLY_PRINTED) else x if isinstance(x, np.dtype) else object()
+
+
+def _fits_in_64_bits(number: np.ndarray) -> None:
+    if abs(number) >= 2.0**63:
+        raise OverflowError(
+            f"a Program's integers have 64 bits, too few for {number:g}: use floats"
+        )
 
 
 def _weak(x: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import ShapeError, TraceError
-from ..ops.arrays import as_numbers
+from ..ops.arrays import DotArray, as_numbers
 from ..tensor.mode import current_mode
 from ..tensor.operators import Operators
 from ..trees import flatten, tree_map
@@ -159,6 +159,8 @@ def _has_named_tuple(tree: Any) -> bool:
 def _conform(name: str, expected: Node, given: Any) -> Any:
     """`given` as an array like the example, if that loses nothing."""
     dtype = expected.dtype
+    if type(given) is DotArray and given.dtype is dtype and given.shape == expected.shape != ():
+        return np.asarray(given)
     if type(given) is float and dtype.kind == "f" and not expected.shape:
         return dtype.type(given)
     if isinstance(given, Operators) and (

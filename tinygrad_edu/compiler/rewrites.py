@@ -16,12 +16,14 @@ import numpy as np
 from .. import ops
 from ..ops import exp, log, pick_op, place_op, sum_op, where_op
 from ..ops.matching import rule
+from ..tensor.mode import current_mode
 from .emit import can_spell
 from .graph import Node, NodeRules, Rewrite, made_by, number, recorder
 
 LARGEST_FOLDED = 10_000  # elements. More are cheaper to compute again than to store
 # A factor of any one input of these is a factor of the result.
 LINEAR = {ops.multiply, ops.matmul, sum_op, place_op, *ops.VIEWS}
+ONE = Fraction(1)  # factors are exact, so that 2 * (1/6) is still a division by 3
 
 
 def is_float(x: Any) -> bool:
@@ -149,21 +151,27 @@ def _is_moderate(x: Any) -> bool:
     return type(x) in (int, float) and 1e-12 < abs(x) < 1e12
 
 
-_SCALINGS = NodeRules(
-    rule(lambda a: -a, lambda a: (a, Fraction(-1))),
-    rule(lambda a: a + a, lambda a: (a, Fraction(2))),
-    rule(lambda a, c=_is_moderate: a * c, lambda a, c: (a, Fraction(c))),
-    rule(lambda a, c=_is_moderate: a / c, lambda a, c: (a, 1 / Fraction(c))),
-)
+def _scaling(x: Node) -> tuple[Node, Fraction] | None:
+    """The input that `x` only scales, and by how much."""
+    if x.op not in (ops.negative, ops.add, ops.multiply, ops.divide):
+        return None
+    a, b = x.inputs[0], x.inputs[-1]
+    if x.op is ops.negative:
+        return a, -ONE
+    if x.op is ops.add:
+        return (a, 2 * ONE) if a is b else None
+    if _is_moderate(b):
+        return a, Fraction(b) if x.op is ops.multiply else 1 / Fraction(b)
+    return (b, Fraction(a)) if x.op is ops.multiply and _is_moderate(a) else None
 
 
 def _factored(x: Any) -> tuple[Any, Fraction]:
     """`x` as something times a plain number."""
     if made_by(x, ops.broadcast_op) and is_float(x) and _is_moderate(c := number(x)) and c != 1:
         return recorder().conformed(1, x.shape, x.dtype), Fraction(c)
-    found = is_float(x) and _SCALINGS(x)
+    found = is_float(x) and _scaling(x)
     # The forward pass may hold a chain of scalings, too long to follow.
-    return found if found and not _SCALINGS(found[0]) else (x, Fraction(1))
+    return found if found and not _scaling(found[0]) else (x, ONE)
 
 
 def _scaled(x: Node, factor: Fraction) -> Node:
@@ -185,7 +193,7 @@ def move_factors(x: Node) -> Any:
     """Scale once, and late, when there are fewest numbers: `(a/n - b/n) @ X` is `(a - b) @ X/n`."""
     if not is_float(x):
         return None
-    if found := _SCALINGS(x):
+    if found := _scaling(x):
         scaling, outer = found
         core, inner = _factored(scaling)
         if core is scaling or scaling.dtype != x.dtype:
@@ -197,13 +205,15 @@ def move_factors(x: Node) -> Any:
 
     if not x.backward or not (x.op in LINEAR or x.op in (ops.add, ops.subtract)):
         return None
-    split = lambda a: _factored(a) if is_float(a) and a.dtype == x.dtype else (a, Fraction(1))
+    split = lambda a: _factored(a) if is_float(a) and a.dtype == x.dtype else (a, ONE)
     inputs, factors = without_factors(x, split)
-    if set(factors) == {1} or not any(is_float(a) and a.dtype == x.dtype for a in inputs):
+    if all(factor == 1 for factor in factors) or not any(
+        is_float(a) and a.dtype == x.dtype for a in inputs
+    ):
         return None
     if x.op in LINEAR:
         spreads = x.op is ops.matmul and x.size > max(a.size for a in inputs)
-        return None if spreads else _scaled(x.op(*inputs), math.prod(factors, start=Fraction(1)))
+        return None if spreads else _scaled(x.op(*inputs), math.prod(factors, start=ONE))
     (a, b), first, second = inputs, factors[0], factors[1] * (1 if x.op is ops.add else -1)
     if not math.isclose(abs(first), abs(second), rel_tol=4e-16) or is_number(a) or is_number(b):
         return None
@@ -235,12 +245,13 @@ def _pick_first(z: Any, total: Any, labels: Node) -> Any:
 
 def _partly_as_dot(a: Node, b: Node, c: Node) -> Any:
     # In a gradient, a + b * c is usually needed whole as well.
-    return a.sum() + b @ c if a.shape == b.shape == c.shape and not a.backward else None
+    return a.sum() + b @ c if a.shape == b.shape == c.shape and not current_mode().in_rule else None
 
 
-def _mirrored(z: Any, dtype: Any) -> Any:
-    """-abs(z), as `binary_cross_entropy` spells it. It is never above 0."""
-    return (1 - 2 * ops.astype_op(ops.greater(z, 0), dtype)) * z
+# -abs(z), as `binary_cross_entropy` spells it. It is never above 0, so `exp` needs no guard.
+_is_mirrored = NodeRules(
+    rule(lambda z, dtype: (1 - 2 * ops.astype_op(ops.greater(z, 0), dtype)) * z, lambda *_: True)
+)
 
 
 def _is_row(x: Any) -> bool:
@@ -250,13 +261,10 @@ def _is_row(x: Any) -> bool:
 # Each spares a pass over an array.
 # fmt: off
 save_passes = NodeRules(
-    rule(lambda a=is_float: ops.abs(-a), ops.abs),  # so that f(a) and f(-a) can share their work
     rule(lambda r=_is_row: sum_op(ops.square(r), None, False), lambda r: r @ r),
     rule(lambda a=_is_row, b=_is_row, c=_is_row: sum_op(a + b * c, None, False), _partly_as_dot),
-    rule(lambda z, dtype, top=is_number: ops.minimum(_mirrored(z, dtype), top),
-         lambda z, dtype, top: _mirrored(z, dtype) if number(top) >= 0 else None),
-    rule(lambda z, dtype: ops.maximum(_mirrored(z, dtype), ops.log1p(exp(_mirrored(z, dtype)))),
-         lambda z, dtype: ops.log1p(exp(_mirrored(z, dtype)))),
+    rule(lambda a=_is_mirrored: ops.softplus(a), lambda a: ops.log1p(exp(a))),
+    rule(lambda a=_is_mirrored: ops.sigmoid(a), lambda a: exp(a) / (1.0 + exp(a))),
     rule(lambda a, labels, width: sum_op(place_op(a, labels, width), (1,), True),
          lambda a, labels, width: a.reshape(-1, 1)),
     rule(lambda z, total, labels: pick_op(z - log(total), labels), _pick_first),
@@ -269,5 +277,5 @@ reuse_powers = in_gradient(NodeRules(
 
 REWRITES: list[Rewrite] = [
     *(fold_constants, drop_ones_and_zeros, drop_rearranging, delay_broadcasts, simplify_masks),
-    *(move_factors, expand, index_rows_by_label, save_passes, reuse_powers),
+    *(move_factors, index_rows_by_label, save_passes, reuse_powers, expand),
 ]

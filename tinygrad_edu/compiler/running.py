@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from .emit import Writer, is_operator
+from .emit import REDUCTIONS, Writer, is_operator
 from .graph import Graph, Node
 from .spelling import ATOM, Text
 
@@ -18,6 +18,8 @@ class QuickWriter(Writer):
 
     On small arrays nearly all of NumPy's time goes on preparing each call.
     """
+
+    reducers = {op: f"np.{ufunc.__name__}.reduce" for op, ufunc in REDUCTIONS.items()}
 
     def _hoisted(self, value: np.ndarray) -> Node:
         made = Node(None, (), value.shape, value.dtype, value)
@@ -35,11 +37,6 @@ class QuickWriter(Writer):
             return x.inputs
         numbers = (int, float) if is_operator(x.op) else (float,)
         return [self._hoisted(np.array(float(a))) if type(a) in numbers else a for a in x.inputs]
-
-    def _own_columns(self, x: Node) -> str:
-        if len(x) > LARGEST_HOISTED:
-            return super()._own_columns(x)
-        return self.listed([self._hoisted(np.arange(len(x))), x.inputs[1]])
 
     def _expression(self, x: Node) -> Text:
         """A product with ones is a quicker sum. It rounds differently, so only in a gradient."""

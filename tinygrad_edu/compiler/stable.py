@@ -109,10 +109,8 @@ class History(Rules):
         return super().number(x._now() if is_constant else x)
 
     def same(self, a: Any, b: Any, depth: int = DEEPEST) -> bool:
-        if type(a) is Tensor is type(b) and a._current() is b._current():
-            return True
-        # A `positive` node marks what is being differentiated: it equals nothing but itself.
-        return self.op(a) is not ops.positive and super().same(a, b, depth)
+        is_one_node = type(a) is Tensor is type(b) and a._current() is b._current()
+        return is_one_node or super().same(a, b, depth)
 
 
 class ThroughViews(History):

@@ -130,7 +130,8 @@ class Elementwise(Op):
     def layout(self, inputs: Sequence[Any]) -> Layout | None:
         if any(isinstance(x, Operand) for x in inputs[len(self.rules) :]):
             return None  # a setting such as a table to look values up in
-        shape = np.broadcast_shapes(*[getattr(x, "shape", ()) for x in inputs[: len(self.rules)]])
+        shapes = [x.shape for x in inputs[: len(self.rules)] if getattr(x, "shape", ())]
+        shape = shapes[0] if len(set(shapes)) == 1 else np.broadcast_shapes(*shapes)
         return shape, self._run_on(lambda x: np.ones(1, x.dtype), inputs).dtype
 
     def keeps_rows_apart(self, inputs: Sequence[Any], rows: int) -> bool:

@@ -10,7 +10,7 @@ It works on any expression whose steps have `.op` and `.inputs`.
 
 import inspect
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -54,6 +54,9 @@ class Pattern(Operand):
     def __matmul__(self, other: Any) -> Any: return ops.matmul(self, other)
     def __neg__(self) -> Any: return ops.negative(self)
     # fmt: on
+
+
+Bindings = dict[Pattern, Any]  # what each variable stands for
 
 
 class Rule(NamedTuple):
@@ -149,30 +152,25 @@ class Rules:
             self._candidates[key] = found
         return self._candidates[key]
 
-    def _match(self, pattern: Any, x: Any, bound: dict[Pattern, Any]) -> Iterator[dict]:
+    def _match(self, pattern: Any, x: Any, bound: Bindings) -> list[Bindings]:
         """Each way to extend `bound`, so that `pattern` is `x`."""
         if type(pattern) is not Pattern:
             value = self.number(x) if isinstance(pattern, int | float) else x
-            if not isinstance(value, Operand) and value == pattern:
-                yield bound
-        elif pattern.op is not None:
-            if self.op(x) is pattern.op:
-                yield from self._match_step(pattern, self.inputs(x), bound)
-        elif pattern in bound:
-            if self.same(bound[pattern], x):
-                yield bound
-        elif pattern.test is None or pattern.test(x):
-            yield bound | {pattern: x}
+            return [bound] if not isinstance(value, Operand) and value == pattern else []
+        if pattern.op is not None:
+            is_its_op = self.op(x) is pattern.op
+            return self._match_step(pattern, self.inputs(x), bound) if is_its_op else []
+        if pattern in bound:
+            return [bound] if self.same(bound[pattern], x) else []
+        return [bound | {pattern: x}] if pattern.test is None or pattern.test(x) else []
 
-    def _match_step(self, pattern: Pattern, inputs: Sequence[Any], bound: dict) -> Iterator[dict]:
-        if len(inputs) == len(pattern.inputs):
-            yield from self._match_all(pattern.inputs, inputs, bound)
-            if pattern.op in COMMUTATIVE:
-                yield from self._match_all(pattern.inputs, inputs[::-1], bound)
-
-    def _match_all(self, patterns: Sequence, inputs: Sequence, bound: dict) -> Iterator[dict]:
-        if not patterns:
-            yield bound
-            return
-        for more in self._match(patterns[0], inputs[0], bound):
-            yield from self._match_all(patterns[1:], inputs[1:], more)
+    def _match_step(self, pattern: Pattern, inputs: Sequence, bound: Bindings) -> list[Bindings]:
+        if len(inputs) != len(pattern.inputs):
+            return []
+        found = []
+        for order in (inputs, inputs[::-1]) if pattern.op in COMMUTATIVE else (inputs,):
+            ways = [bound]
+            for part, x in zip(pattern.inputs, order):
+                ways = [more for way in ways for more in self._match(part, x, way)]
+            found += ways
+        return found

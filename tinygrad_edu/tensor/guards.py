@@ -57,7 +57,11 @@ def _is_column_of(column: Array, flat: Array) -> bool:
     if isinstance(column, Symbol):
         return column.op in (ops.index_op, ops.reshape_op) and column.inputs[0] is flat
     start = lambda x: isinstance(x, np.ndarray) and (x.ctypes.data, x.strides[0])
-    return start(column) == start(flat)
+    if start(column) != start(flat):
+        return False
+    # `column.ravel()` shares its memory too, but that memory began as a column.
+    has_new_axis = column.strides[1] == 0
+    return has_new_axis or 1 not in getattr(column.base, "shape", column.shape)
 
 
 def shared_labels(inputs: Sequence[Any]) -> list[Any]:

@@ -57,8 +57,6 @@ class Lowering:
         self.values: dict[Node, Value] = {}
         self.constants: dict[str, np.ndarray] = {}  # become arguments of the kernel
         self.uses = graph.uses()
-        # Gradients of slices are added straight into one array, not each into zeros of its own.
-        self.pieces = {x: piece for x in graph.nodes for piece in self._pieces_in(x)}
         self._lengths: dict[int, Rows] = {}  # these three are filled only inside a tile
         self._totals: set[Node] = set()
         self._upcoming: dict[Node, tuple[str, int]] = {}
@@ -82,11 +80,8 @@ class Lowering:
         self.values |= {x: code.settled(self.values[x]) for x in split.shared}
         outside = dict(self.values)
         nodes = needed([*split.totals, *split.per_row], {*split.shared, *split.sliced})
-        self._lengths, self._totals, code.before_tiles = (
-            {split.rows: length},
-            {*split.totals},
-            code.lines,
-        )
+        self._lengths, self._totals = {split.rows: length}, {*split.totals}
+        code.before_tiles = code.lines
         with code.loop(0, count, int(length)) as start:
             code.lines.append(f"rows = minimum({count} - {start}, {length:d})")
 
@@ -117,14 +112,12 @@ class Lowering:
             self._upcoming[x] = pointer, share * data.dtype.itemsize
 
     def nodes(self, nodes: Sequence[Node]) -> None:
-        waiting = set(self.pieces.values())
         for x in nodes:
-            if x not in waiting:
-                value = self._lower(x)
-                # A loop that mistook a tile's length would write outside its array.
-                assert [*map(str, value.shape)] == [*map(str, self._shape(x))]
-                is_fused = self.uses[x] == 1 and len(value.template) < LONGEST_FORMULA
-                self.values[x] = value if is_fused else self.code.settled(value)
+            value = self._lower(x)
+            # A loop that mistook a tile's length would write outside its array.
+            assert [*map(str, value.shape)] == [*map(str, self._shape(x))]
+            is_fused = self.uses[x] == 1 and len(value.template) < LONGEST_FORMULA
+            self.values[x] = value if is_fused else self.code.settled(value)
 
     def constant(self, array: np.ndarray) -> Value:
         if not array.ndim:
@@ -140,8 +133,6 @@ class Lowering:
         op, code, shape = x.op, self.code, self._shape(x)
         if op is None:
             return self.constant(x.value)
-        if op is ops.scatter_op or x in self.pieces:
-            return self._scatter(x)
         inputs: list[Any] = [self.values[p] if type(p) is Node else p for p in x.inputs]
         first = inputs[0]
         if op.elementwise:
@@ -153,17 +144,20 @@ class Lowering:
         if op is ops.reshape_op:
             return self._reshaped(first, shape)
         if op is ops.index_op:
-            return selections.index(code, first, self._key(x.inputs[1], x.inputs[2:]))
+            return selections.index(code, first, self._key(*x.inputs[1:]))
+        if op is ops.scatter_op:
+            result = code.allocate(shape, x.dtype)
+            code.fill(result, 0)
+            code.add_to(selections.index(code, result, self._key(*x.inputs[2:])), first)
+            return result
         if op is ops.pick_op:
             return selections.pick(code, *inputs)
         if op is ops.place_op:
             return selections.place(code, first, inputs[1], shape)
         if op is ops.join_op:
-            result, axis = code.allocate(shape, x.dtype), inputs[2]
-            for part, value in zip(
-                [np.s_[: first.shape[axis]], np.s_[first.shape[axis] :]], inputs
-            ):
-                code.assign(result.sliced(axis, part), cast(value, x.dtype))
+            result, (_, second, axis) = code.allocate(shape, x.dtype), inputs
+            code.assign(result.sliced(axis, np.s_[: first.shape[axis]]), cast(first, x.dtype))
+            code.assign(result.sliced(axis, np.s_[first.shape[axis] :]), cast(second, x.dtype))
             return result
         if op is ops.cumsum_op:
             result, axis = code.copy(cast(first, x.dtype)), inputs[1]
@@ -216,33 +210,10 @@ class Lowering:
             return terms
         return self.code.reduce(np.add, terms, [len(shape) - 2], x in self._totals)
 
-    def _pieces_in(self, x: Node) -> list[Node]:
-        if (
-            x.op is not ops.add
-            or [(p.shape, p.dtype) for p in x.parents.values()] != [(x.shape, x.dtype)] * 2
-        ):
-            return []
-        return [p for p in x.parents.values() if p.op is ops.scatter_op and self.uses[p] == 1]
-
-    def _scatter(self, x: Node) -> Value:
-        """A scatter, or an array plus a scatter."""
-        piece = self.pieces.get(x, x)
-        if piece is x:
-            result = self.code.allocate(self._shape(x), x.dtype)
-            self.code.fill(result, 0)
-        else:
-            (rest,) = [parent for parent in x.parents.values() if parent is not piece]
-            is_ours = self.uses[rest] == 1 and (rest.op is piece.op or rest in self.pieces)
-            result = self.values[rest] if is_ours else self.code.copy(self.values[rest])
-        values, _, key, *arrays = piece.inputs
-        places = selections.index(self.code, result, self._key(key, arrays))
-        self.code.add_to(places, self.values[values])
-        return result
-
-    def _key(self, key: tuple[Any, ...], arrays: Sequence[Node]) -> list[Any]:
+    def _key(self, key: tuple[Any, ...], *arrays: Node) -> list[Any]:
         """The index with Values in it. A constant mask stands for the places where it is true."""
         parts: list[Any] = []
-        for part in ops.filled(key, tuple(arrays)):
+        for part in ops.filled(key, arrays):
             if type(part) is not Node:
                 parts.append(part)
             elif part.dtype.kind == "b" and part.value is not None and part.ndim:
