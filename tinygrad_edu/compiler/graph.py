@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import math
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Sequence
@@ -17,6 +16,7 @@ from ..errors import TraceError
 from ..ops.arrays import as_numbers
 from ..ops.kinds import Layout, Op
 from ..ops.matching import Rules
+from ..options import signature
 from ..tensor.dispatch import call_ufunc
 from ..tensor.mode import current_mode, switched
 from ..tensor.operators import Symbol
@@ -300,7 +300,7 @@ def refuse(message: str) -> NoReturn:
 
 def _argument_names(f: Callable[..., Any]) -> list[str]:
     try:
-        parameters = inspect.signature(f).parameters.values()
+        parameters = signature(f).parameters.values()
     except ValueError:  # some built-in functions have no signature
         return []
     return [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]

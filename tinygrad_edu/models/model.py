@@ -36,6 +36,9 @@ from .definition import Definition, Fit, Params, objective
 from .features import Features
 from .precondition import times
 
+PRE = '<pre style="word-break: normal">{}</pre>'  # JupyterLab would break a line inside a number
+PLAIN_SCORES = Definition.scores
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Model(Definition):
@@ -205,7 +208,7 @@ class Model(Definition):
         return self._text_names(self._fitted.features.names)
 
     def _repr_html_(self) -> str | None:
-        return f"<pre>{html.escape(self.summary())}</pre>" if self.__sklearn_is_fitted__() else None
+        return None if not self.__sklearn_is_fitted__() else PRE.format(html.escape(self.summary()))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fit" in vars(self)
@@ -346,7 +349,6 @@ class Model(Definition):
         return metrics.r2(y, predicted, sample_weight)
 
 
-PLAIN_SCORES = Definition.scores
 Model.__init__ = explains_keywords(Model.__init__)  # type: ignore[method-assign]
 
 

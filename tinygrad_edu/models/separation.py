@@ -22,7 +22,7 @@ def is_separable(
     direction = np.append(params["w"], params["b"]).reshape(variables.size + 1, -1)
     count, size, rows = direction.shape[1], np.linalg.norm(direction), np.arange(len(y))
     pinned = np.zeros((0, direction.size))
-    for _ in range(6):
+    for _ in range(4):
         if not np.linalg.norm(direction) > 1e-6 * size:
             break
         user = variables.to_user({"w": direction[:-1], "b": direction[-1]})

@@ -212,13 +212,10 @@ class Task:
         if point.slope_norm <= self._enough(point.loss):
             return Finding("minimum")
         # A trial is only to learn whether the classes are separable, so it asks now and then, and
-        # as soon as the loss is less than one row in the wrong class would cost.
+        # as soon as the loss is less than the log(2) that one row in the wrong class would cost.
         self.looks += 1
-        is_due = (
-            self.looks in (8, 24, 40, 64, 128, 256, 512)
-            or 0 < point.loss * len(self.data.rows.y) < 0.69
-        )
-        is_due = is_due and self.is_trial
+        is_low = 0 < point.loss * len(self.data.rows.y) < 0.69
+        is_due = self.is_trial and (is_low or self.looks in (10, 24, 96, 256, 1024))
         if (is_due or (is_last and self._may_separate)) and self.is_separable(point.w, is_last):
             return Finding("separable")
         return None

@@ -44,8 +44,8 @@ class LBFGS(SecondOrder):
                 direction = -rate * point.slope
             else:
                 direction = -memory.inverse_hessian_times(point.slope)
-            found = line_search(problem, point, direction)
-            if found is None:
+            is_negligible = not is_empty and (np.abs(direction) <= 1e-10 * np.abs(point.w)).all()
+            if is_negligible or (found := line_search(problem, point, direction)) is None:
                 return
             s, y = found.w - point.w, found.grad - point.grad
             if problem.l1 is not None:

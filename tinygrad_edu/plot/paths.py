@@ -1,10 +1,10 @@
 """The path of a descent over its loss, as a picture and as an animation."""
 
-import inspect
 from typing import Any
 
 import numpy as np
 
+from ..options import signature
 from ..tensor.tensor import Tensor
 from ..training.history import Result
 from ..trees import flatten, leaf_paths, tree_map
@@ -209,7 +209,7 @@ def _own_points(points: list, loss: Loss | None) -> Result:
         raise ValueError("a path starts at a finite point, and all its points are shaped alike")
     if loss is None:
         return own_run(params, np.full(len(params), np.nan))
-    is_pair = sum(p.default is p.empty for p in inspect.signature(loss).parameters.values()) == 2
+    is_pair = sum(p.default is p.empty for p in signature(loss).parameters.values()) == 2
     rebuild = flatten(params[0])[1]
     height = height_of(loss if is_pair else lambda *leaves: loss(rebuild(leaves)), "loss(point)")
     loss_at = lambda point: height(*(_numbers(point) if is_pair else flatten(point)[0]))

@@ -165,7 +165,7 @@ class StoppingTest:
         is_worth_a_walk = is_near or is_last or parabola.gain <= negligible or not parabola.is_bowl
         if is_worth_a_walk and (finding := survey.doubt(is_near)):
             return finding
-        if is_near or (is_last and survey.is_in_trough()):
+        if is_near:
             return Finding(kind)
         if is_last and is_bottom_of_kink(self.objective, point, survey.sizes):
             return Finding("kink")

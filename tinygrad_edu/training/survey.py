@@ -112,13 +112,6 @@ class Survey:
             return Finding("level")
         return found or (self._ledge() if is_odd else None)
 
-    def is_in_trough(self) -> bool:
-        """Rounding can send Newton's step far along a direction that has no effect at all, such as
-        adding one number to every score of a softmax."""
-        unit = self.parabola.step / np.abs(self.parabola.step / self.sizes).max()
-        is_level = lambda side: abs(self._at(side * unit).loss - self.point.loss) <= self.noise
-        return self.parabola.gain <= self.noise and is_level(1) and is_level(-1)
-
     def _lines(self) -> Iterator[tuple[np.ndarray, float]]:
         """The directions in which the parabola may mislead, and how far to follow each one."""
         parabola, rng = self.parabola, np.random.default_rng(0)
@@ -220,7 +213,9 @@ class Survey:
                 break
             trial = self._at(length * unit)
             if not math.isfinite(trial.loss) and last >= (2 if drops[-1] else 30):
-                break  # overflow so far away says nothing about the loss
+                # Overflow so far away says nothing about the loss, unless it is downward.
+                is_down = drops[-1] > 0 and self.objective.value(trial.w) == -math.inf
+                return Walk(lowest, last, math.inf, is_faint, is_down)
             if not trial.loss <= lowest.loss + self.noise * self._growth(trial):
                 return Walk(lowest, last, length, is_faint)
             is_faint |= 0 < abs(trial.slope @ unit) < 1e-60 * self.height
