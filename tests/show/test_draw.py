@@ -1,5 +1,6 @@
 """The drawing must hold the graph, its values and its gradients, in DOT and in Mermaid alike."""
 
+import base64
 import re
 import shutil
 import sys
@@ -77,6 +78,14 @@ def test_a_small_matrix_is_laid_out_in_rows():
 @needs_dot
 def test_graphviz_draws_the_same_boxes():
     assert sorted(svg_boxes(half_mse())) == sorted(mermaid_boxes(half_mse()))
+
+
+@needs_dot
+def test_a_notebook_gets_a_picture_that_shrinks_to_fit():
+    bundle = half_mse()._repr_mimebundle_()
+    image = ElementTree.fromstring(bundle["text/html"] + "</img>")
+    assert image.get("style") == "max-width:100%"
+    assert base64.b64decode(image.get("src").split(",")[1]).decode() == bundle["image/svg+xml"]
 
 
 def test_a_value_used_twice_has_one_box_and_two_arrows():

@@ -157,6 +157,8 @@ def test_data_may_be_closed_over_or_in_columns_and_an_intercept_kept_apart():
     loss, textbook = SPELLINGS["logistic"][2], GRADIENTS["logistic"].format(7)
     assert tg.formula(tg.grad(lambda w: loss(w, X, y)), w).text == textbook
     assert tg.formula(tg.grad(loss_of_columns), w[:, None], X, y[:, None]).text == textbook
+    second = tg.formula(tg.hessian(loss_of_columns), w[:, None], X, y[:, None]).text
+    assert "@ X)/7" in second
     with_intercept = tg.grad(lambda w: tg.losses.half_mse(w[0] + X @ w[1:], y))
     assert tg.formula(with_intercept, np.ones(3)).text == (
         "hstack([mean(w[0] + X @ w[1:] - y), (X.T @ (w[0] + X @ w[1:] - y))/7])"

@@ -333,6 +333,9 @@ def move_numbers_out(x: Node) -> Any:
 
 def with_counts(x: Node) -> Any:
     """A sum over n rows that was divided by a plain n, or by 2n, shows that n as a mean does."""
+    if x.op is ops.reshape_op:
+        inside = recorder().conformed(with_counts(x.inputs[0]), x.inputs[0].shape, x.dtype)
+        return written(x.op, inside, x.shape, shape=x.shape)
     parts = terms(x)
     for i, part in enumerate(parts):
         sums = [t for t, n in part.powers.items() if n == 1 and t.op in (ops.sum_op, ops.matmul)]

@@ -140,9 +140,8 @@ class Working:
             dropped = np.isnan(g * slope) & (share == 0)
             if np.allclose(np.where(dropped, 0, g * slope), share, 1e-5, 0, equal_nan=True):
                 text, is_single = self._traced_rule(link, on_ones=True)
-                return LocalRule(
-                    text, slope.flat[0] if is_single and slope.size else slope, dropped.any()
-                )
+                shown = slope.flat[0] if is_single and slope.size else slope
+                return LocalRule(text, shown, dropped.any())
         return LocalRule(self._traced_rule(link, on_ones=False)[0])
 
     def _traced_rule(self, link: Link, on_ones: bool) -> tuple[str, bool]:
@@ -156,9 +155,7 @@ class Working:
             inputs = [symbols.get(key, value) for key, value in zip(keys, node.values)]
             with switched(in_rule=True):
                 incoming = simplifier.constant(np.ones_like(link.g)) if on_ones else g._now()
-                if (
-                    node.op is ops.keep
-                ):  # a formula would leave this mask out, but here it is a step
+                if node.op is ops.keep:  # a formula would leave this mask out; here it is a step
                     return ops.where(inputs[0], incoming, 0)
                 return node.op.rules[link.position](incoming, out._now(), *inputs)
 
@@ -170,9 +167,8 @@ class Working:
             return f"the rule of {printable(node.op.name)}", False
         wishes = [self.incoming, self.name[node], *[self.name[key] for key in named]]
         lines = Page(traced, wishes, simplifier).text().split("\n")
-        return ", with ".join(
-            line.removeprefix("# ") for line in lines[::-1]
-        ), not traced.result.ndim
+        text = ", with ".join(line.removeprefix("# ") for line in lines[::-1])
+        return text, not traced.result.ndim
 
 
 def _own_name(x: Any) -> Any:
