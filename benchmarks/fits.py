@@ -19,8 +19,9 @@ from .timing import Entry, as_low, peer, threads_held_to, timed
 
 L2 = 1e-4
 GAP = 1e-6
-# The likeliest winner is first, so that the others can be given up early.
-SOLVERS = ["newton-cholesky", "lbfgs", "newton-cg", "liblinear", "sag", "saga"]
+# The likeliest winner is first, so that the others can be given up early. "sag" and "saga"
+# are left out: they come near on none of these tables, and take long to rule out.
+SOLVERS = ["newton-cholesky", "lbfgs", "newton-cg", "liblinear"]
 
 
 def fits() -> None:
