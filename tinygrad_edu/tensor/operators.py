@@ -177,7 +177,7 @@ def _as_method(function: Callable[..., Array]) -> Callable[..., Array]:
         return function(self, *args, **options)
 
     method.__name__ = method.__qualname__ = name
-    method.__doc__ = function.__doc__
+    method.__doc__ = f"The function `{name}`, with this array as its first argument."
     return method
 
 
