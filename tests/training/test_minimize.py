@@ -339,7 +339,8 @@ def test_a_result_can_be_copied_and_pickled():
         assert (twin.params, twin.history.params) == (result.params, result.history.params)
 
 
-def test_the_progress_bar(capsys):
+def test_the_progress_bar(capsys, monkeypatch):
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)  # another test may have loaded it
     tg.minimize(np.square, 1.0, optimizer=SGD(lr=0.01), max_steps=50)
     assert capsys.readouterr().err == ""
     tg.minimize(np.square, 1.0, optimizer=SGD(lr=0.01), max_steps=50, progress=True)
