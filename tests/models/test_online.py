@@ -162,6 +162,44 @@ def test_classes_are_fixed_by_the_first_call():
         model.partial_fit([1], ["a"], classes=["a", "b", "c"])
 
 
+def with_outlier(row=0, value=9_999_999, label=True):
+    rng = np.random.default_rng(0)
+    X = rng.normal(40, 10, (600, 2))
+    y = rng.logistic(size=600) < (X[:, 0] - 40) / 3
+    clean = LogisticRegression().fit(X, y)
+    X[row, 0], y[row] = value, label
+    return X, y, clean
+
+
+@pytest.mark.parametrize("value", [3e4, 9_999_999])
+@pytest.mark.parametrize("size, row", [(600, 0), (50, 0), (50, 580), (2, 1), (1, 0), (1, 40)])
+def test_one_outlier_does_not_flatten_a_stream(size, row, value):
+    X, y, clean = with_outlier(row, value)
+    model = LogisticRegression()
+    for rows in np.split(np.arange(600), 600 // size):
+        model.partial_fit(X[rows], y[rows], [False, True])
+    assert model.coef_[0, 0] == approx(clean.coef_[0, 0], rel=0.4)
+    assert model.score(X, y) > clean.score(X, y) - 0.03
+
+
+def test_a_stream_recovers_from_an_outlier_that_it_could_not_recognise():
+    X, y, clean = with_outlier(row=3)
+    X[:3], model = 40, LogisticRegression()
+    for rows in np.split(np.arange(600), [4, *range(50, 600, 50)]):
+        model.partial_fit(X[rows], y[rows], [False, True])
+    assert model.score(X, y) > clean.score(X, y) - 0.03
+
+
+@pytest.mark.parametrize("options", [{"batch_size": 64}, {"optimizer": tg.optim.Adam()}])
+def test_first_order_fits_pass_an_outlier_or_name_it(options):
+    X, y, clean = with_outlier(value=1e5)
+    found = LogisticRegression(**options).fit(X, y)
+    assert found.coef_ == approx(clean.coef_, abs=0.03)
+    X, y, _ = with_outlier(label=False)
+    with pytest.warns(tg.ConvergenceWarning, match="column 'age' has a value far"):
+        LogisticRegression(**options, epochs=5).fit({"other": X[:, 1], "age": X[:, 0]}, y)
+
+
 def test_a_failed_call_changes_nothing(rows, kind):
     X, y = rows
     model, twin = (kind(optimizer=tg.optim.Adam(lr=0.1)).partial_fit(X, y) for _ in range(2))

@@ -298,3 +298,17 @@ def test_a_version_1_model_of_ones_own_opens():
             return np.exp(scores)
 
     assert load(VERSION_1 / "own_model.npz", Poisson).predict([3]) == pytest.approx([8])
+
+
+@pytest.mark.parametrize("degree", [1, 2])
+def test_a_write_to_the_parameters_takes_effect(tmp_path, degree):
+    x = np.arange(10.0, 20)
+    model = tg.models.LinearRegression(degree=degree).fit(x, x**2)
+    for _ in range(2):  # as fitted, and then as loaded
+        expected = model.predict(x) + 2 * x + 5
+        model.result_.params["w"][0] += 2
+        model.result_.params["b"] = model.intercept_ + 5
+        np.testing.assert_allclose(model.predict(x), expected)
+        model.save(tmp_path / "model.npz")
+        model = tg.models.load(tmp_path / "model.npz")
+        np.testing.assert_allclose(model.predict(x), expected)

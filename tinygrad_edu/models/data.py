@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..moments import MOST_SUMMARISED, Moments, median, moments, robust_moments, root_of, typical
+from ..optim.optimizer import Optimizer
 from ..tables import as_weights, is_on_disk
 from .definition import Definition, Fit, Form, form_of
 from .features import Features
+from .outliers import columns_outside, usual_range
 
 MOST_WHITENED = 2_000  # past this many rows and columns, whitening costs more than it saves
 
@@ -55,16 +57,26 @@ class Data:
         self.rows = rows = rows._replace(X=self.features.of(rows.X))
         self.chosen_l2 = earlier.chosen_l2 if earlier and model.l2 is None else None
         self.moments = self._moments()
-        if earlier and self.is_online:
+        seen = earlier.moments if earlier and self.is_online else None
+        self.far_columns: list[int] = []
+        is_stepping = self.is_online or model.batch_size or isinstance(model.optimizer, Optimizer)
+        if is_stepping and self.form.is_classifier and model._is_preconditioned:
+            self.limits, seen = usual_range(rows.X, seen and seen.first(rows.X.shape[1]))
+            self.far_columns = columns_outside(rows.X, self.limits)
+        if self.far_columns and self.is_online:  # one pass could not undo such a row's kick
+            self.rows = rows._replace(X=rows.X.clip(*self.limits))
+            self.moments = self._moments()
+        if seen:
             # Only least squares has the target's moments, and a model may have stopped being that.
-            shared = min(len(earlier.moments.mean), len(self.moments.mean))
-            self.moments = earlier.moments.first(shared).merged(self.moments.first(shared))
+            shared = min(len(seen.mean), len(self.moments.mean))
+            self.moments = seen.first(shared).merged(self.moments.first(shared))
 
         # A classifier soon stops caring about a far-off row, so such a row must not set the units.
         self.robust: Moments | None = None
         if self.form.is_classifier and not self.is_online and len(rows.X) > rows.X.shape[1]:
             distance = typical(rows.X, None, 128)[1]
-            if ((0 < distance) & (1e3 * distance < self.moments.variance**0.5)).any():
+            is_stretched = (0 < distance) & (1e3 * distance < self.moments.variance**0.5)
+            if self.far_columns or is_stretched.any():
                 self.robust = robust_moments(rows.X, rows.weights)
 
         # A squared error depends only on means and covariances. So pairs of rows on either side of

@@ -1,9 +1,10 @@
 """What a model is: its options, four small methods, and the one objective that they make."""
 
+import copy
 import functools
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,22 @@ class Fit:
     chosen_l2: np.ndarray | None  # for each of those weights, if `l2=None` called for a penalty
     moments: Moments  # of the features so far and then, for least squares, of the target
     memory: Memory | None = None  # of the optimizer, after `partial_fit`
+
+    def __post_init__(self) -> None:
+        if self.features.origin is None:
+            vars(self)["params"] = self.result.params
+        else:
+            vars(self)["reported"] = copy.deepcopy(self.result.params)
+
+    def as_edited(self) -> "Fit":
+        """With whatever the user has written to `result.params` carried over to centred powers."""
+        now, before, origin = self.result.params, vars(self).get("reported"), self.features.origin
+        if not before or origin is None or all(np.array_equal(now[k], before[k]) for k in before):
+            return self
+        # Only the change is converted, since the plain weights themselves may hold few digits.
+        w, b = (np.subtract(now[k], before[k]) for k in "wb")
+        w, b = self.features.shifted(w, b, origin)
+        return replace(self, params=now | {"w": self.params["w"] + w, "b": self.params["b"] + b})
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -4,10 +4,15 @@ import copy
 from dataclasses import fields, replace
 from typing import Any
 
+import numpy as np
+
+from ..errors import ConvergenceWarning, warn
 from ..moments import robust_moments
+from ..optim import CosineDecay
 from ..options import check_count, check_flag, check_number
+from ..training.descent import Memory, measured_rate
 from ..training.settings import Settings
-from ..training.verdict import status_of
+from ..training.verdict import Finding, status_of
 from .data import Data, Rows
 from .definition import Definition, Fit
 from .task import Task
@@ -39,7 +44,28 @@ def fit(data: Data, settings: Settings, held_out: Rows | None) -> Fit:
             data.chosen_l2 = SMALL_L2 * (data.robust or robust_moments(X, weights)).variance
 
     task = Task(data, settings)
-    return task.fit_of(task.descend(held_out))
+    if not data.far_columns:
+        return task.fit_of(task.descend(held_out))
+    run = task.descend(held_out, _rate_without_outliers(data, settings))
+    if is_short := status_of(run.finding) == "max_steps" and settings.gtol != 0:
+        column, names = data.far_columns[0], data.features.labels
+        run.finding = Finding("outlier", facts={"column": names[column] if names else column})
+    found = task.fit_of(run)
+    if is_short and settings.has_budget:  # which otherwise excuses an unfinished run
+        warn(found.result.message, ConvergenceWarning)
+    return found
+
+
+def _rate_without_outliers(data: Data, settings: Settings) -> Memory | None:
+    """A far-off row curves the loss sharply at the start, but not once it is on its own side."""
+    if settings.optimizer.lr is not None:
+        return None
+    near, count = copy.copy(data), len(data.rows.y)
+    rows = data.rows.some(np.arange(0, count, -(-count // 2_000)))
+    near.rows = rows._replace(X=rows.X.clip(*data.limits))
+    objective, batch = Task(near, settings).objective, settings.batch_for([data.rows.y])
+    rate = measured_rate(objective, objective.first_point(), settings.optimizer, batch)[0]
+    return Memory(rate=rate, decay=CosineDecay(1.0, settings.budget(-(-count // (batch or count)))))
 
 
 def plainly(model: Definition) -> Definition:

@@ -75,8 +75,6 @@ def _contents(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> list[dic
     for params in fit.params, fit.result.params:
         if params["w"].shape != (len(fit.features.terms), *np.shape(params["b"])):
             raise ValueError("the weights do not go with the columns")
-    if fit.features.origin is None:  # as after `fit`, the reported parameters are the ones in use
-        fit.params.update(fit.result.params)
     return [options, attributes]
 
 

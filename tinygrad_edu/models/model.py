@@ -95,7 +95,7 @@ class Model(Definition):
         """
         saving.check_nothing_is_missing(self, but="validation")
         settings = fitting.settings_of(self, **online.ONE_EPOCH)
-        draft, earlier = copy.copy(self), vars(self).get("_fit")
+        draft, earlier = copy.copy(self), self._fitted if self.__sklearn_is_fitted__() else None
         online.check_can_go_on(self, earlier)
         classes = self._checked_classes(classes)
         if np.ndim(sample_weight) and not as_column(sample_weight, "sample_weight").any():
@@ -105,7 +105,9 @@ class Model(Definition):
             check_lengths(len(table), as_array(sample_weight, "sample_weight"), "sample_weight")
             vars(self)["_named_classes"] = classes
             return self
-        features, rows = draft._read(earlier and earlier.features, X, y, sample_weight, classes)
+        features, rows = draft._read(
+            earlier.features if earlier else None, X, y, sample_weight, classes
+        )
         fit = online.partial_fit(Data(draft, features, rows, True, earlier), settings)
         return self._adopt(draft, fit, settings)
 
@@ -166,7 +168,7 @@ class Model(Definition):
         array([0.424])
         """
         rows = self._read(self._fitted.features, X, y, sample_weight)[1]
-        return uncertainty.standard_errors(self, self._fit, rows)
+        return uncertainty.standard_errors(self, self._fitted, rows)
 
     def summary(self) -> str:
         """The fitted equation with the columns' names, and how the fit ended.
@@ -223,7 +225,7 @@ class Model(Definition):
     @property
     def _fitted(self) -> Fit:
         self._check_fitted()
-        return self._fit
+        return self._fit.as_edited()
 
     def _adopt(self, draft: Self, fit: Fit, settings: Settings) -> Self:
         """All the work was done on `draft`, so that a failure would change nothing here."""
@@ -304,7 +306,8 @@ class Model(Definition):
 
     def _for_rows(self, finish: Callable[[np.ndarray], np.ndarray], X: Any) -> np.ndarray:
         """`finish(scores)` for every row, with no large copy of `X`."""
-        features, params = self._fitted.features, self._fit.params
+        fit = self._fitted
+        features, params = fit.features, fit.params
         table, parts, blocks = self._table(X, features), [], [slice(None)]
         is_plain = features.degree == 1 and getattr(self.scores, "__func__", None) is PLAIN_SCORES
         if not (is_plain and table.dtype == np.float64 and table.flags.forc) or is_on_disk(table):

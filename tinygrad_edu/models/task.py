@@ -126,7 +126,7 @@ class Task:
         params = result.params
         if data.features.origin is not None:
             (params,) = self.for_user(run.chosen.w[None], is_plain=False)
-        moments = data.moments.kept()
+        moments = replace(data.robust or data.moments, weight=data.moments.weight).kept()
         return Fit(data.features, not self.fixed, result, params, data.chosen_l2, moments, memory)
 
     def for_user(self, flat_vectors: np.ndarray, is_plain: bool = True) -> list[Params]:

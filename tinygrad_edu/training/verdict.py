@@ -49,6 +49,11 @@ WORDS = {
         "the loss is a narrow valley, {ratio:.1g} times more curved across than along, so descent "
         "crawls; {rescale_or}leave out {first_order}",
     ),
+    "outlier": (
+        SHORT,
+        "column {column!r} has a value far from the rest, which can hold descent back. Correct or "
+        "drop that row, or leave out {first_order}",
+    ),
     "wanders": (SHORT, "it wanders around the minimum; lower `lr`, or give it a schedule"),
     "leaps": (SHORT, "the textbook step leaps about; use Newton(damped=True), or start nearer"),
     "saddle": (
