@@ -5,6 +5,7 @@ import pytest
 
 import tinygrad_edu as tg
 from tinygrad_edu.optim import LBFGS, SGD, Newton
+from tinygrad_edu.training.objective import Objective
 
 approx = lambda expected: pytest.approx(expected, rel=2e-9)  # the values have ten digits
 five = lambda x: x**2 + 5 * np.sin(x)
@@ -119,3 +120,21 @@ def test_lasso_has_exact_zeros(l1, optimizer):
     assert result.converged and result.loss == approx(objective)
     assert np.flatnonzero(result.params).tolist() == list(weights)
     assert result.params[list(weights)] == pytest.approx(list(weights.values()), rel=1e-5)
+
+
+def test_reusing_hessians_takes_fewer_and_ends_at_the_same_place(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 12)) * np.logspace(-3, 3, 12)
+    y = X[:, 6] + rng.logistic(size=300) > 0
+    loss = lambda w: tg.losses.binary_cross_entropy(X @ w, y)
+    measured, hessian = set(), Objective.hessian
+    monkeypatch.setattr(
+        Objective, "hessian", lambda self, at: measured.add(at) or hessian(self, at)
+    )
+
+    plain = tg.minimize(loss, np.zeros(12), optimizer=tg.optim.Newton())
+    hessians = len(measured)
+    measured.clear()
+    default = tg.minimize(loss, np.zeros(12))
+    assert default.converged and len(measured) <= hessians / 2
+    np.testing.assert_allclose(default.params, plain.params, rtol=1e-9)

@@ -93,7 +93,10 @@ class BFGS(LBFGS):
     """BFGS that forgets nothing. It can follow a kink, such as a hinge loss has, to its bottom."""
 
     def memory(self, start: Point) -> Any:
-        return AllSteps(start)
+        # Each parameter may move as far as would, at its present slope, change the loss as much as
+        # all of them do. That is generous, as it should be: the updates shrink H more than grow it.
+        slopes = np.maximum(np.abs(start.slope), 1e-6 * start.slope_norm) + (not start.slope_norm)
+        return AllSteps(np.diag((slopes @ np.abs(start.w) or slopes.max()) / slopes**2))
 
     def path(self, problem: Problem, point: Point) -> Iterator[Point]:
         # From exactly on a crease no gradient leads down, so begin a little way off it.
@@ -109,14 +112,9 @@ class BFGS(LBFGS):
                 return
 
 
+@dataclass
 class AllSteps:
-    """The whole inverse Hessian H."""
-
-    def __init__(self, start: Point) -> None:
-        # Each parameter may move as far as would, at its present slope, change the loss as much as
-        # all of them do. That is generous, as it should be: the updates shrink H more than grow it.
-        slopes = np.maximum(np.abs(start.slope), 1e-6 * start.slope_norm) + (not start.slope_norm)
-        self.H = np.diag((slopes @ np.abs(start.w) or slopes.max()) / slopes**2)
+    H: np.ndarray  # the whole inverse Hessian
 
     def learn(self, s: np.ndarray, y: np.ndarray, sy: float) -> None:
         Hy = self.H.dot(y)

@@ -1,11 +1,12 @@
 """Newton's method: go to where the touching parabola is level."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..options import check_flag
+from .lbfgs import AllSteps
 from .problem import Point, Problem, SecondOrder
 from .quadratic import Quadratic, natural_scale
 
@@ -16,18 +17,23 @@ class Newton(SecondOrder):
 
     `damped=False` is that textbook step, which can leap far away or climb to a maximum. The
     default goes only as far as the parabola has been found to hold, and only downhill.
+    With `reuse`, cheaper BFGS steps go on from each Hessian for as long as they close in fast.
 
     >>> tg.minimize(lambda x: (x - 3) ** 2, 0.0, optimizer=tg.optim.Newton()).steps
     1
     """
 
     damped: bool = True
+    reuse: bool = False
 
     def __post_init__(self) -> None:
         check_flag("damped", self.damped)
+        check_flag("reuse", self.reuse)
 
     def path(self, problem: Problem, point: Point) -> Iterator[Point]:
-        return _trust_region(problem, point) if self.damped else _textbook(problem, point)
+        if not self.damped:
+            return _textbook(problem, point)
+        return _trust_region(problem, point, self.reuse and problem.l1 is None)
 
 
 def is_textbook_newton(optimizer: object) -> bool:
@@ -52,7 +58,7 @@ def _textbook(problem: Problem, point: Point) -> Iterator[Point]:
         yield point
 
 
-def _trust_region(problem: Problem, point: Point) -> Iterator[Point]:
+def _trust_region(problem: Problem, point: Point, reuse: bool) -> Iterator[Point]:
     """Step only as far as `radius`, which grows while the parabola keeps its promises."""
     ruler, radius = Ruler(point, problem.hessian(point)), np.inf
     kinks = 0
@@ -63,9 +69,7 @@ def _trust_region(problem: Problem, point: Point) -> Iterator[Point]:
             return
         scale = ruler.scale(point, hessian)
         if radius == np.inf and not is_bowl:
-            radius = (
-                0.1 * (bowl.has_scale.sum() or 1) ** 0.5
-            )  # each parameter may change by a tenth
+            radius = 0.1 * (bowl.has_scale.sum() or 1) ** 0.5  # a tenth of each parameter
 
         ruled = None  # the same parabola in the ruler's units, made once if a step must be cut
         for _ in range(60):
@@ -94,11 +98,34 @@ def _trust_region(problem: Problem, point: Point) -> Iterator[Point]:
         else:
             return
         yield trial
+        if reuse and bowl.is_plain_bowl:
+            trial = yield from _follow_up(problem, bowl, trial)
         # On a short, smooth step, the mean curvature accounts for how the gradient changed.
         change = (trial.grad - point.grad) / scale
-        explained = (hessian + problem.hessian(trial)) @ step / 2 / scale
+        explained = (hessian + problem.hessian(trial)) @ (trial.w - point.w) / 2 / scale
         kinks += length < 0.1 and np.linalg.norm(change - explained) > np.linalg.norm(change) / 2
         point = trial
+
+
+def _follow_up(problem: Problem, bowl: Quadratic, point: Point) -> Generator[Point, None, Point]:
+    """BFGS from the Hessian of `bowl`, while each step promises under a quarter of the last."""
+    memory = AllSteps(np.linalg.inv(bowl.matrix) / bowl.scale / bowl.scale[:, None])
+    before, promised = bowl.point, bowl.gain
+    while True:
+        s, y = point.w - before.w, point.grad - before.grad
+        if not s.dot(y) > 0:  # the loss did not curve upward along the last step
+            break
+        memory.learn(s, y, s.dot(y))
+        step = -memory.inverse_hessian_times(point.slope)
+        most, promised = promised / 4, -step.dot(point.slope) / 2
+        if not 0 < promised < most or _is_negligible(step, point):
+            break
+        trial = problem.at(point.w + step)
+        if not trial.loss <= point.loss - promised / 4 + point.rounding:
+            break
+        before, point = point, trial
+        yield point
+    return point
 
 
 class Ruler:

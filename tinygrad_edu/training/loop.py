@@ -28,8 +28,8 @@ def _methods(objective: Objective, settings: Settings, first: SecondOrder | None
     if settings.optimizer is not None:
         return [settings.optimizer]
     if first is None and objective.size <= 50 and objective.size * objective.numbers <= 20_000_000:
-        return [Newton(), BFGS()]
-    return [first or LBFGS(), *([Newton(), BFGS()] if objective.size <= 500 else [])]
+        return [Newton(reuse=True), BFGS()]
+    return [first or LBFGS(), *([Newton(reuse=True), BFGS()] if objective.size <= 500 else [])]
 
 
 class Run:
@@ -99,8 +99,6 @@ class Run:
     def _run(self) -> Finding:
         if self.descent is not None and self.settings.gtol == 0 and not self.batch_size:
             self.objective.expect(self.budget)
-        elif self.descent is None:
-            self.objective.expect(min(self.budget, 20))  # few runs take fewer gradients
         start = self.objective.first_point()
         self.test = StoppingTest(self.objective, self.settings, start, self.descent, self.knowledge)
         self._record(0, start)

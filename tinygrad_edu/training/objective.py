@@ -15,12 +15,7 @@ from ..optim.sparse import proximal_residual
 from ..tensor.mode import no_grad, switched
 from ..tensor.tensor import untracked
 from ..transforms.call import Call, single_number
-from ..transforms.derivatives import (
-    LARGEST_JACOBIAN,
-    hessian,
-    hvp,
-    value_and_grad,
-)
+from ..transforms.derivatives import LARGEST_JACOBIAN, hessian, hvp, value_and_grad
 from .layout import Layout
 from .staging import Staged, Stager
 

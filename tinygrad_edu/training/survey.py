@@ -19,25 +19,7 @@ from .objective import Objective
 from .verdict import Finding
 
 # A length of 1 changes some parameter by its own size.
-LENGTHS = (
-    1e-5,
-    1e-3,
-    0.03,
-    0.25,
-    0.45,
-    1.0,
-    2.0,
-    5.0,
-    12.0,
-    30.0,
-    60.0,
-    1e3,
-    1e4,
-    1e8,
-    1e12,
-    1e16,
-    1e20,
-)
+LENGTHS = 1e-5, 1e-3, 0.03, 0.25, 0.45, 1, 2, 5, 12, 30, 60, 1e3, 1e4, 1e8, 1e12, 1e16, 1e20
 
 
 @dataclass(frozen=True)
