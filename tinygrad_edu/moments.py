@@ -116,6 +116,21 @@ def moments(
     return Moments(len(X), len(X), *_sum(origin, shift), variance, covariance)
 
 
+@np.errstate(all="ignore")
+def looks_uncorrelated(X: np.ndarray) -> bool:
+    """Whether, in a sample of the rows, the columns are no more correlated than chance allows."""
+    width = X.shape[1]
+    if len(X) < 4 * width:  # then chance alone makes a narrow valley
+        return False
+    sample = X[:: max(len(X) // (width + 100), 1)]
+    matrix = np.atleast_2d(np.corrcoef(sample, rowvar=False))
+    # By chance, a squared correlation is about 1 / rows.
+    if not len(sample) * np.mean((matrix - np.eye(width)) ** 2) < 1 + 4 / width:
+        return False
+    # A pivot is the part of a column that those before it do not explain.
+    return np.linalg.cholesky(matrix + 1e-9 * np.eye(width)).diagonal().min() > 0.2
+
+
 def triangle(X: np.ndarray, weights: Any, centre: np.ndarray, y: Any = None) -> np.ndarray:
     """A triangular R whose RᵀR is the mean product of the columns of X - centre, by QR.
 

@@ -11,6 +11,7 @@ from sklearn import linear_model
 
 import tinygrad_edu as tg
 from tinygrad_edu.models import LinearRegression, LogisticRegression, SoftmaxRegression
+from tinygrad_edu.moments import looks_uncorrelated
 
 TABLES = {
     "height_weight": LinearRegression,
@@ -200,3 +201,15 @@ def test_targets_of_any_size(boston, factor, shift):
     model = LinearRegression().fit(X, y * factor + shift)
     expected = LinearRegression().fit(X, y).coef_ * factor
     assert model.coef_ == approx(expected, rel=1e-4, abs=0 if factor else 1e-15)
+
+
+@pytest.mark.parametrize("last", ["independent", "sum", "copy"])
+def test_a_penalised_classifier_is_exact_whether_or_not_columns_need_whitening(last):
+    rng = np.random.default_rng(0)
+    X = rng.normal(3, np.linspace(1, 5, 40), (1000, 40))
+    X[:, -1] = {"independent": X[:, -1], "sum": X[:, :-1].sum(axis=1), "copy": 2 * X[:, 0]}[last]
+    y = rng.logistic(size=1000) < X[:, 0] - X[:, 1]
+    assert looks_uncorrelated(X) == (last == "independent")
+    found = tg.models.LogisticRegression(l2=1e-4).fit(X, y)
+    exact = tg.models.LogisticRegression(l2=1e-4, optimizer=tg.optim.Newton()).fit(X, y)
+    np.testing.assert_allclose(found.coef_, exact.coef_, atol=1e-5)

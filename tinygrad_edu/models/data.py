@@ -6,7 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..moments import MOST_SUMMARISED, Moments, median, moments, robust_moments, root_of, typical
+from ..moments import (
+    MOST_SUMMARISED,
+    Moments,
+    looks_uncorrelated,
+    median,
+    moments,
+    robust_moments,
+    root_of,
+    typical,
+)
 from ..optim.optimizer import Optimizer
 from ..tables import as_weights, is_on_disk
 from .definition import Definition, Fit, Form, form_of
@@ -56,6 +65,10 @@ class Data:
             self.features = replace(self.features, origin=self._origin(rows))
         self.rows = rows = rows._replace(X=self.features.of(rows.X))
         self.chosen_l2 = earlier.chosen_l2 if earlier and model.l2 is None else None
+        # A penalised log-loss has one optimum, so there whitening is only for speed.
+        is_optional = "log-loss" in self.form.loss and model.l2 and model.optimizer is None
+        is_optional = is_optional and model.fit_intercept and self.can_whiten and not self.is_online
+        self.is_uncorrelated = bool(is_optional and looks_uncorrelated(rows.X))
         self.moments = self._moments()
         seen = earlier.moments if earlier and self.is_online else None
         self.far_columns: list[int] = []
@@ -109,7 +122,7 @@ class Data:
         """For least squares they are of the target too, with a root if that pays."""
         model, (X, y, weights, mean_weight, _) = self.model, self.rows
         is_squares, (count, width) = self.form.loss == "squared error", X.shape
-        pairs = not self.is_online and width <= min(count, MOST_WHITENED)
+        pairs = not (self.is_online or self.is_uncorrelated) and width <= min(count, MOST_WHITENED)
         pairs = pairs and (
             self.can_whiten or bool(is_squares and model.l1 and not model.batch_size)
         )

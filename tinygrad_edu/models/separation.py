@@ -22,7 +22,7 @@ def is_separable(
     direction = np.append(params["w"], params["b"]).reshape(variables.size + 1, -1)
     count, size, rows = direction.shape[1], np.linalg.norm(direction), np.arange(len(y))
     pinned = np.zeros((0, direction.size))
-    for _ in range(4):
+    for tries in range(4):
         if not np.linalg.norm(direction) > 1e-6 * size:
             break
         user = variables.to_user({"w": direction[:-1], "b": direction[-1]})
@@ -34,11 +34,12 @@ def is_separable(
         narrowed = narrowed[:: -(-len(narrowed) // (2 * direction.size))]
         # Past this many, the algebra would cost more than going on with the descent.
         is_dear = (len(pinned) + len(narrowed)) ** 2 > 20 * len(y) + 2_500
-        if is_dear and not (is_last and direction.size <= 1_000):
+        is_dear |= tries == 2 and 2 * len(narrowed) > len(pinned)  # they are not getting fewer
+        if tries == 3 or (is_dear and not (is_last and direction.size <= 1_000)):
             break
         row, rival = np.divmod(narrowed, scores.shape[1])
         signs = (np.eye(scores.shape[1])[y[row]] - np.eye(scores.shape[1])[rival])[:, -count:]
-        Z = np.c_[variables.table(X[row]), np.full(len(row), has_b)]
+        Z = np.column_stack([variables.table(X[row]), np.full(len(row), has_b)])
         pinned = np.vstack([pinned, (Z[:, :, None] * signs[:, None]).reshape(len(row), -1)])
         change = np.linalg.lstsq(pinned, pinned @ direction.ravel(), rcond=1e-12)[0]
         direction = direction - change.reshape(direction.shape)

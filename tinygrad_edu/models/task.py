@@ -182,7 +182,7 @@ class Task:
         if features.origin is not None and model.l2:
             return ridge_whitening(features, seen, model.l2)
         ridge = 2 * self.l2 / self.typical_curvature
-        if self.is_white:
+        if self.is_white and not self.data.is_uncorrelated:
             noise = features.noise(seen)
             return whitening(rows.X, rows.weights, seen, ridge, model.fit_intercept, noise)
         scaled = standardising(self.data.robust or seen, ridge, model.fit_intercept)
