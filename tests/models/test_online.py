@@ -1,11 +1,14 @@
 """`partial_fit` on raw columns, with rows that come alone, in chunks, and sorted."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pytest import approx
 
 import tinygrad_edu as tg
 from tinygrad_edu.models import LinearRegression, LogisticRegression, SoftmaxRegression
+from tinygrad_edu.moments import moments
 
 ORDERS = {
     "shuffled": lambda X, y: np.random.default_rng(0).permutation(len(y)),
@@ -188,6 +191,14 @@ def test_a_stream_recovers_from_an_outlier_that_it_could_not_recognise():
     for rows in np.split(np.arange(600), [4, *range(50, 600, 50)]):
         model.partial_fit(X[rows], y[rows], [False, True])
     assert model.score(X, y) > clean.score(X, y) - 0.03
+
+
+def test_a_stream_drops_a_penalty_that_an_outlier_set_in_a_version_1_file():
+    X, y, clean = with_outlier()
+    model = LogisticRegression().partial_fit(X, y)
+    seen = moments(X)
+    model._fit = replace(model._fit, moments=seen, chosen_l2=1e-4 * seen.variance)
+    assert model.partial_fit(X, y).coef_[0, 0] == approx(clean.coef_[0, 0], rel=0.4)
 
 
 @pytest.mark.parametrize("options", [{"batch_size": 64}, {"optimizer": tg.optim.Adam()}])

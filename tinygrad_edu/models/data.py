@@ -22,6 +22,7 @@ from .definition import Definition, Fit, Form, form_of
 from .features import Features
 from .outliers import columns_outside, usual_range
 
+SMALL_L2 = 1e-4  # for separable classes, on the weights that standardised columns would have
 MOST_WHITENED = 2_000  # past this many rows and columns, whitening costs more than it saves
 
 
@@ -76,6 +77,9 @@ class Data:
         if is_stepping and self.form.is_classifier and model._is_preconditioned:
             self.limits, seen = usual_range(rows.X, seen and seen.first(rows.X.shape[1]))
             self.far_columns = columns_outside(rows.X, self.limits)
+            if earlier and seen and self.chosen_l2 is not None:  # an outlier may have set that too
+                is_mended = seen.variance < earlier.moments.variance[: len(seen.mean)]
+                self.chosen_l2 = np.where(is_mended, SMALL_L2 * seen.variance, self.chosen_l2)
         if self.far_columns and self.is_online:  # one pass could not undo such a row's kick
             self.rows = rows._replace(X=rows.X.clip(*self.limits))
             self.moments = self._moments()

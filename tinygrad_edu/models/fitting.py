@@ -13,11 +13,9 @@ from ..options import check_count, check_flag, check_number
 from ..training.descent import Memory, measured_rate
 from ..training.settings import Settings
 from ..training.verdict import Finding, status_of
-from .data import Data, Rows
+from .data import SMALL_L2, Data, Rows
 from .definition import Definition, Fit
 from .task import Task
-
-SMALL_L2 = 1e-4  # for separable classes, on the weights that standardised columns would have
 
 
 def fit(data: Data, settings: Settings, held_out: Rows | None) -> Fit:
