@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..preprocessing import polynomial_names
+from .data import SMALL_L2
 from .definition import Definition, Fit, Params, form_of
-from .fitting import SMALL_L2
 
 MOST_TERMS = 30
 MOST_EQUATIONS = 12
