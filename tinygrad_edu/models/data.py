@@ -76,7 +76,11 @@ class Data:
         is_stepping = self.is_online or model.batch_size or isinstance(model.optimizer, Optimizer)
         if is_stepping and self.form.is_classifier and model._is_preconditioned:
             self.limits, seen = usual_range(rows.X, seen and seen.first(rows.X.shape[1]))
-            self.far_columns = columns_outside(rows.X, self.limits)
+            # No value of n lies over √n deviations from their mean, which often spares a reading.
+            most = np.sqrt(len(rows.X) * self.moments.variance)
+            ends = self.moments.mean + np.array([-most, most])
+            if rows.weights is not None or columns_outside(ends, self.limits):
+                self.far_columns = columns_outside(rows.X, self.limits)
             if earlier and seen and self.chosen_l2 is not None:  # an outlier may have set that too
                 is_mended = seen.variance < earlier.moments.variance[: len(seen.mean)]
                 self.chosen_l2 = np.where(is_mended, SMALL_L2 * seen.variance, self.chosen_l2)
