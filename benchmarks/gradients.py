@@ -55,5 +55,5 @@ def _compiled(title, shapes, peers_for) -> None:
     races = Races(title, note, target=2)
     for shape in shapes:
         p = problem(*shape)
-        entries = [ours.compiled(p, backend) for backend in ours.BACKENDS]
+        entries = [ours.compiled(p, backend) for backend in ("auto", *ours.BACKENDS)]
         races.run(p.label, entries, peers_for(p), equal())

@@ -16,6 +16,9 @@ PACKAGES = ["numpy", "numba", "torch", "jax", "autograd", "mygrad", "scikit-lear
 def machine(command: str) -> str:
     cpuinfo = Path("/proc/cpuinfo")
     named = cpuinfo.exists() and re.search(r"model name\s*: (.*)", cpuinfo.read_text())
+    widths = [
+        name for name in ("avx512f", "avx2") if cpuinfo.exists() and name in cpuinfo.read_text()
+    ]
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     blas = [
         f"{pool['internal_api']} {pool['version']} ({pool.get('architecture')} kernels)"
@@ -24,7 +27,8 @@ def machine(command: str) -> str:
     ]
     software = [f"{name} {version(name)}" for name in PACKAGES] + blas
     return (
-        f"Measured by `{command}` on {cores} cores of {named[1] if named else platform.machine()}, "
+        f"Measured by `{command}` on {cores} cores of {named[1] if named else platform.machine()}"
+        f"{f' ({widths[0]})' if widths else ''}, "
         f"{platform.system()}, Python {platform.python_version()}, {', '.join(software)}.\n\n"
         f"Everything is float64, and results are checked against each other. A time is the best "
         f"of {FEWEST_ROUNDS} to {ROUNDS} turns, taken in rotation after a warm-up. Each peer gets "
