@@ -84,6 +84,7 @@ def test_an_exercise_is_its_solution_with_the_answers_taken_out(name):
         ("6_engine", "(self, b), (other, a)", "(self, other), (other, self)", "plain number"),
         ("6_engine", "(self, b), (other, a)", "(self, a), (other, b)", "the slope for self"),
         ("6_engine", "number.grad +=", "number.grad =", "For x + x"),
+        ("6_engine", "+= self.grad * slope", "+= slope", "pass_back: not yet"),
     ],
 )
 def test_a_slip_is_explained(name, right, slip, advice, marked):

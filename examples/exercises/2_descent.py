@@ -12,7 +12,10 @@ def step(slope, w, rate):
 
 
 def descend(slope, w, rate):
-    """Take steps until the slope is between -0.001 and 0.001. Return the `w` where it is."""
+    """Take steps until the slope is between -0.001 and 0.001. Return the `w` where it is.
+
+    A slope can be negative: `abs(s)` is the size of `s`.
+    """
     raise NotImplementedError
 
 

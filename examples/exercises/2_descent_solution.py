@@ -9,7 +9,10 @@ def step(slope, w, rate):
 
 
 def descend(slope, w, rate):
-    """Take steps until the slope is between -0.001 and 0.001. Return the `w` where it is."""
+    """Take steps until the slope is between -0.001 and 0.001. Return the `w` where it is.
+
+    A slope can be negative: `abs(s)` is the size of `s`.
+    """
     while abs(slope(w)) >= 0.001:
         w = step(slope, w, rate)
     return w

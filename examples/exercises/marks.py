@@ -81,7 +81,7 @@ def numeric(found):
 def same_shape(found, expected):
     if np.shape(numeric(found)) != np.shape(expected):
         words = lambda a: f"an array of shape {np.shape(a)}" if np.ndim(a) else "one number"
-        hint = "Check each sum and mean: which rows or columns should it add up?"
+        hint = "Check each sum and mean: what should it add up? Or is * meant to be @?"
         raise Wrong(f"It gave {words(found)}, but should give {words(expected)}. {hint}")
 
 
@@ -145,7 +145,7 @@ def line(loss, slope_for_w, slope_for_b):
     cost = lambda w, b, x, y: tg.losses.half_mse(w * x + b, y)
     args = 1.5, -0.7, x, y
     mark(
-        loss=lambda: same(loss(*args), cost(*args), "On 8 rows"),
+        loss=lambda: same(loss(*args), cost(*args), "As half the mean of 8 squared errors"),
         slope_for_w=lambda: is_gradient(slope_for_w, cost, *args),
         slope_for_b=lambda: is_gradient(slope_for_b, cost, *args, argnums=1),
     )
@@ -156,7 +156,7 @@ def logistic(probability, log_loss, gradient):
     args = w, _, _ = np.array([0.5, -1.2]), X, 1.0 * (labels == 1)
     mark(
         probability=lambda: same(probability(w, X), tg.sigmoid(X @ w), "On 8 rows"),
-        log_loss=lambda: same(log_loss(*args), cost(*args), "On 8 rows"),
+        log_loss=lambda: same(log_loss(*args), cost(*args), "On 8 rows, with 1 - p where y is 0"),
         gradient=lambda: is_gradient(gradient, cost, *args),
     )
 
@@ -173,7 +173,7 @@ def softmax(softmax, cross_entropy, gradient):
 
     mark(
         softmax=normalises,
-        cross_entropy=lambda: same(cross_entropy(*args), cost(*args), "On 8 rows"),
+        cross_entropy=lambda: same(cross_entropy(*args), cost(*args), "As the mean of 8 row sums"),
         gradient=lambda: is_gradient(gradient, cost, *args),
     )
 
@@ -195,7 +195,8 @@ def engine(Number, grad):
             same(found, tg.grad(f, i)(*values), f"{case}, as the slope for {which}")
 
     def passes_back():
-        same(grad(lambda x: x.log().log(), np.e), 1 / np.e, "For log(log(x)) at x = 2.718")
+        case = "Each share is the slope times self.grad. For log(log(x)) at x = 5"
+        same(grad(lambda x: x.log().log(), 5.0), 1 / (5 * np.log(5)), case)
         same(grad(lambda x: x + x, 1.0), 2, "For x + x")
 
     def on_random_formulas():

@@ -88,7 +88,7 @@ def _factor(ratio: float, rows: list[int], what: str) -> tuple[str, str]:
         return "factor", f"{words}, and there are {m} rows: {question}"
     if np.isclose(times, 2, rtol=SHARP):
         return "factor", f"{words}. Is a 2 or a 1/2 missing?"
-    return "factor", f"{words}. Compare its constants with those of the cost."
+    return "factor", f"{words} here. Check its constants, and that no term is missing or extra."
 
 
 def _penalty(found: Comparison, ratio: float, odds: float = 3) -> str:
