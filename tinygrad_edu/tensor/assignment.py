@@ -17,7 +17,7 @@ from .handle import COMPUTED, Handle, fitted
 from .mode import current_mode, switched
 from .node import Node, constant
 from .operators import Operators, Symbol
-from .writes import Writes, places, written
+from .writes import Writes, is_stored_by_rows, places, written
 
 
 class Assignable(Handle):
@@ -45,7 +45,7 @@ class Assignable(Handle):
             if any(isinstance(x, Symbol) for x in arrays):
                 return self._write(..., written(self, key, value))
             is_whole = not steps and settings == (...,) and value.shape == self.shape
-            if is_whole and _is_stored_by_rows(self._layout()):
+            if is_whole and is_stored_by_rows(self._layout()):
                 is_spoken_for = value._node.parameter or value._node.name
                 return self._point_at((+value if is_spoken_for else value)._node)
             writes = state.writes or Writes(self._on(base._node), base._layout())
@@ -159,7 +159,3 @@ def _is_in_row_order(value: Array) -> bool:
             seen.add(x)
             waiting += x.inputs
     return True
-
-
-def _is_stored_by_rows(layout: Array) -> bool:
-    return isinstance(layout, Symbol) or layout.flags.c_contiguous

@@ -11,11 +11,9 @@ import numpy as np
 
 from .. import core, ops
 from ..core import Array
-from ..ops.arrays import is_finite
 from . import diagnosis
 from .mode import current_mode
 from .node import Node
-from .operators import Operators
 from .sparse import Gradients, Scattered
 
 
@@ -57,7 +55,7 @@ class Link:
                 share = ops.keep(used, share)
 
         self._mark(parent, used, share.shape)
-        if _is_spoiled(g if type(share) is Scattered else share):
+        if diagnosis.is_spoiled(g if type(share) is Scattered else share):
             self.culprits.setdefault(parent, self.culprits.get(node, node))
         return share
 
@@ -79,16 +77,11 @@ class Link:
     def report(self, targets: list[Node], gradients: Gradients) -> None:
         """Warn if the gradient of any target is still NaN or infinite."""
         for target in targets if current_mode().warns else ():
-            if target in self.culprits or _is_spoiled(gradients.get(target)):
+            if target in self.culprits or diagnosis.is_spoiled(gradients.get(target)):
                 lead = diagnosis.rate_advice(targets, gradients)
                 if target in self.culprits:
                     return diagnosis.warn_not_finite(self.culprits[target], target, lead)
                 return diagnosis.warn_overflow(target, lead)
-
-
-def _is_spoiled(gradient: Array) -> bool:
-    value = gradient._now() if isinstance(gradient, Operators) else gradient
-    return isinstance(value, np.ndarray | np.generic) and not is_finite(value)
 
 
 def _is_scaling(node: Node, position: int) -> bool:

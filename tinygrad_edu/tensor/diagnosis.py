@@ -8,17 +8,23 @@ from ..core import Array
 from ..errors import GradientWarning, warn
 from ..ops.arrays import is_finite, summary
 from .node import Node
-from .operators import Symbol
+from .operators import Operators, Symbol
 from .spellings import SAFER
 
 # No sensible parameter is this large, and float32 overflows at its fourth power.
 BLOWN_UP = 1e9
 
 
+def is_spoiled(x: Array) -> bool:
+    """Whether `x` is known to hold a NaN or an infinity. Of a traced value, nothing is known."""
+    value = x._now() if isinstance(x, Operators) else x
+    return isinstance(value, np.ndarray | np.generic) and not is_finite(value)
+
+
 def warn_not_finite(culprit: Node, target: Node, lead: str) -> None:
     """Warn that the rule of `culprit` spoiled the gradient of `target`."""
     # A rule that was fed NaN or infinity is a victim: the cause is earlier in the forward pass.
-    while spoiled := [p for p in culprit.parents.values() if p.parents and _is_spoiled(p.data)]:
+    while spoiled := [p for p in culprit.parents.values() if p.parents and is_spoiled(p.data)]:
         culprit = spoiled[0]
     op = culprit.op
     inputs = ", ".join(
@@ -46,9 +52,8 @@ def rate_advice(targets: list[Node], nodes: Iterable[Node]) -> str:
     arrays = [x.data for x in (nodes if is_reused else targets)]
     if any(not isinstance(x, Symbol) and not np.all(abs(x) < BLOWN_UP) for x in arrays):
         return "The values have blown up: in a descent, lower the rate and start again. Otherwise: "
-    if any(
-        x.parameter and x.parameter.is_spent and x.parameter.round for x in targets
-    ):  # updated since a pass
+    # A gradient is spent if the parameter was updated after a backward pass.
+    if any(x.parameter and x.parameter.is_spent and x.parameter.round for x in targets):
         return "If the last update overshot, lower the rate and start again. Otherwise: "
     return ""
 
@@ -56,7 +61,3 @@ def rate_advice(targets: list[Node], nodes: Iterable[Node]) -> str:
 def _warn(target: Node, cause: str) -> None:
     whose = f"the gradient of {target.name}" if target.name else "a gradient"
     warn(f"{whose} is NaN or infinite. {cause}", GradientWarning)
-
-
-def _is_spoiled(value: Array) -> bool:
-    return not isinstance(value, Symbol) and not is_finite(value)

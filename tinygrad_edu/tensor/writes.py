@@ -35,6 +35,11 @@ def places(steps: Sequence[Step], numbers: np.ndarray, key: Any) -> np.ndarray:
     return shown[key]
 
 
+def is_stored_by_rows(layout: Array) -> bool:
+    """A traced value has no memory, and is taken to be."""
+    return isinstance(layout, Operand) or layout.flags.c_contiguous
+
+
 class Writes:
     """An array as it was, and the values that were written into it since, all laid end to end."""
 
@@ -43,7 +48,7 @@ class Writes:
         self.starts = [0, int(original.size)]  # of each piece, and then of the next
         # Where each element comes from. What is picked with it is then stored in the same order.
         self.origin = numbered(original.shape)
-        if isinstance(layout, np.ndarray) and not layout.flags.c_contiguous:
+        if not is_stored_by_rows(layout):
             self.origin = np.empty_like(layout, np.intp)
             self.origin[...] = self.numbers
 
