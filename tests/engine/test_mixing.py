@@ -87,6 +87,13 @@ def test_what_has_no_rule_runs_only_where_no_gradient_is_lost(f, words, w):
     assert_array_equal(f(w.detach()), f(w.numpy()))
 
 
+@pytest.mark.parametrize("f", [np.prod, np.cumprod, np.sum, np.cumsum, np.multiply.reduce])
+@pytest.mark.parametrize("whole", [np.arange(1, 26), np.full(3, 2**62)])
+def test_a_float_dtype_keeps_whole_numbers_from_wrapping(f, whole):
+    found = f(tg.Tensor(whole), dtype=float).numpy()
+    assert_allclose(found, f(whole, dtype=float), rtol=1e-14, strict=True)
+
+
 def test_questions_about_a_tracked_tensor_are_answered(w):
     assert np.allclose(w, [1, 2]) and not np.array_equal(w, [1, 3])
     assert (np.shape(w), np.count_nonzero(w), 2 in w, 5 in w) == ((2,), 2, True, False)

@@ -14,7 +14,7 @@ from ..ops.arrays import Operand, arraylike
 from ..ops.functions import special
 from ..ops.kinds import Elementwise, Op, call_form
 from ..ops.names import FUNCTIONS
-from ..trees import flatten
+from ..trees import flatten, tree_map
 from .mode import current_mode
 from .refusals import WRITE
 
@@ -96,6 +96,8 @@ def call_function(function: Any, args: tuple[Any, ...], options: Options) -> Arr
             return _written(out, call_function(function, args, options))
         if _is_precision(options.get("dtype")) and function not in (np.zeros_like, np.ones_like):
             dtype = options.pop("dtype")
+            # NumPy computes in that precision, so whole numbers must be converted before they wrap.
+            args = tree_map(lambda x: ops.astype(x, dtype) if isinstance(x, Operand) else x, args)
             return call_function(function, args, options).astype(dtype)
         try:
             return ours(*args, **options)
