@@ -22,7 +22,7 @@ from .tensor.guards import shared_labels
 from .tensor.mode import current_mode
 from .tensor.operators import Operators, Symbol
 from .tensor.spellings import PROBABILITIES
-from .tensor.tensor import Tensor
+from .tensor.tensor import Tensor, untracked
 from .trees import flatten
 
 __all__ = [
@@ -93,7 +93,11 @@ def binary_cross_entropy(
     # The loss is softplus(z) - y*z. Written so, its terms would cancel where y is 1 and z is large.
     # Mirroring those z, by softplus(z) = softplus(-z) + z, leaves nothing to cancel.
     if (signs := _signs(labels)) is not None:
-        return average(ops.softplus(signs * logits), weights, reduce)
+        return average(
+            ops.softplus(logits * (untracked(signs) if type(logits) is Tensor else signs)),
+            weights,
+            reduce,
+        )
     _check(_between, labels, 0, 1, "labels", "for labels -1 and 1, pass labels > 0")
     mirrored = mirror_op(logits)
     rows = ops.softplus((1 - 2 * mirrored) * logits) + (mirrored - labels) * logits
@@ -245,7 +249,8 @@ def _signs(labels: Array) -> Array:
     values = labels._now() if type(labels) is Tensor and not labels.requires_grad else labels
     if current_mode().tracer is not None or not isinstance(values, np.ndarray):
         return None
-    return None if np.count_nonzero(values * (values - 1.0)) else 1.0 - 2.0 * values
+    signs = (values == 0).view(np.int8) - (values == 1).view(np.int8)
+    return signs if np.count_nonzero(signs) == signs.size else None
 
 
 def _check_logits(logits: Array) -> None:

@@ -87,6 +87,10 @@ def _bare(x: Any) -> Any:
     return x.numpy()[()] if is_plain else x
 
 
+def _is_tracked(x: Any) -> bool:
+    return type(x) is Node and x.requires_grad
+
+
 class History(Rules):
     """Rules that read a Tensor as the formula that made it."""
 
@@ -94,7 +98,7 @@ class History(Rules):
         if type(x) is not Tensor:
             return None
         node = x._current()
-        if not node.requires_grad and any(getattr(a, "requires_grad", False) for a in node.inputs):
+        if not node.requires_grad and any(map(_is_tracked, node.sources.values())):
             # It was made under no_grad, and going around it would let a gradient through.
             return None if current_mode().recording else node.op
         return node.op

@@ -11,18 +11,23 @@ from .reductions import axes
 from .selection import keep
 
 
+def _in_place(ufunc: np.ufunc, spare: Array, *others: Array) -> Array:
+    """`ufunc(spare, *others)`, written over `spare`: new memory is as slow as arithmetic."""
+    return ufunc(spare, *others, out=spare if type(spare) is np.ndarray else None)
+
+
 def _odds(x: Array) -> Array:
     # Beside exp(40), a 1 is lost in rounding. So going higher could add nothing but overflow.
-    return np.exp(np.minimum(x, 40.0))
+    return _in_place(np.exp, np.minimum(x, 40.0))
 
 
 def _sigmoid(x: Array) -> Array:
     odds = _odds(x)
-    return odds / (1.0 + odds)
+    return _in_place(np.divide, odds, 1.0 + odds)
 
 
 def _softplus(x: Array) -> Array:
-    return np.maximum(x, np.log1p(_odds(x)))
+    return _in_place(np.maximum, _in_place(np.log1p, _odds(x)), x)
 
 
 def _where_possible(out: Array, shares: Array) -> Array:

@@ -18,7 +18,7 @@ def _matmul(a: Array, b: Array) -> Array:
         if 0 < a.ndim < 3 and 0 < b.ndim < 3 and a.shape[-1] > 1:
             return a.dot(b)
         return core.matmul.forward(a, b)
-    except (ValueError, AttributeError):
+    except (ValueError, TypeError, AttributeError):
         raise ValueError(
             f"cannot multiply shapes {np.shape(a)} @ {np.shape(b)}: the left side needs as many "
             "columns as the right side has rows. Check the order, or transpose with .T"

@@ -73,12 +73,12 @@ def _backward(working: Working) -> Table:
     rows: list[Row] = []
     shares = defaultdict(list)
     after_gap = working.steps[ENDS - 1] if working.hidden else None
-    last_link = {link.node.inputs[link.position]: link for link in working.links}
+    last_link = {link.node.parents[link.position]: link for link in working.links}
     for link in working.links:
         if link.node is after_gap:
             rows.append((f"... {len(working.hidden):,} more steps",))
             after_gap = None
-        parent, share = link.node.inputs[link.position], link.share
+        parent, share = link.node.parents[link.position], link.share
         name = working.name[parent]
         rows += _chain_rule(working, link, f"{working.name[link.node]} → {name}")
         if share.shape != parent.data.shape:

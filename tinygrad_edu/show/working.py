@@ -100,7 +100,7 @@ class Working:
 
         wishes: dict[Any, tuple[Any, str]] = {}
         for node in self.steps:
-            keys = self.operands[node] = [None] * len(node.inputs)
+            keys = self.operands[node] = [None] * len(node.values)
             for position, (x, value) in enumerate(zip(node.inputs, node.values)):
                 x = node.sources.get(position, x)
                 if isinstance(x, Node) or (isinstance(value, np.ndarray) and value.ndim):

@@ -1,7 +1,7 @@
 """Checks that turn a learner's slips into clear errors, or into the right answer."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -80,20 +80,17 @@ def shared_labels(inputs: Sequence[Any]) -> list[Any]:
     return shared
 
 
-def protect(
-    values: list[Array], operands: list[Array], positions: Iterable[int], is_kept: bool
-) -> list[tuple[Array, Array]]:
+def protect(values: list[Array], sources: dict[int, Array]) -> list[tuple[Array, Array]]:
     """Keep the user's arrays safe from later changes: copy each, or else take its checksum."""
     checksums = []
-    for position in positions:
+    for position, source in sources.items():
         value = values[position]
-        if is_kept and type(value) is np.ndarray:
+        if type(source) is not Node and type(value) is np.ndarray:
             is_large = value.size > LARGEST_COPY and value.dtype.kind == "f" and value.flags.forc
             if is_large and is_finite(checksum := _checksum(value)):  # a NaN would hide changes
                 checksums.append((value, checksum))
             else:
-                value = values[position] = value.copy("K")
-        operands[position] = value
+                values[position] = value.copy("K")
     return checksums
 
 

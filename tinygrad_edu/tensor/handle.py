@@ -170,7 +170,7 @@ class Handle(Operators):
     def _replace(self, value: np.ndarray) -> None:
         """Give a parameter or a constant new values."""
         old = self._node
-        new = self._node = Node(value, old.requires_grad)
+        new = self._node = Node(stored(value), old.requires_grad)
         new.name = old.name
         if old.parameter is not None:
             new.parameter = old.parameter
@@ -199,6 +199,12 @@ class Handle(Operators):
             still_held = weakref.ref(shown)
             state.shown = shown = None
             state.shown = still_held()
+
+
+def stored(value: Array) -> Array:
+    """NumPy computes ten times as fast with a number as with an array of no axes."""
+    is_float = type(value) is np.ndarray and not value.ndim and value.dtype.kind == "f"
+    return value[()] if is_float else value
 
 
 def fitted(values: Any, like: Array, what: str) -> np.ndarray:

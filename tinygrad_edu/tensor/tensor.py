@@ -16,9 +16,9 @@ from ..ops.arrays import PLAIN, as_floats, as_numbers
 from ..ops.kinds import Op
 from . import backward, guards, pytorch, refusals
 from .assignment import Assignable
-from .handle import fitted
+from .handle import fitted, stored
 from .mode import Mode, current_mode
-from .node import Node, constant
+from .node import Node, constant, inputs_of
 from .operators import Symbol, declines
 from .parameters import Parameter
 from .spellings import LENGTHS, SCALINGS, SQUARED_LENGTH
@@ -47,7 +47,7 @@ class Tensor(Assignable):
     ) -> None:
         if unknown:
             pytorch.refuse_tensor_options(unknown)
-        self._node, self._state = constant(as_numbers(data, copy=True), name), None
+        self._node, self._state = constant(stored(as_numbers(data, copy=True)), name), None
         self.requires_grad = requires_grad
 
     def _apply(self, op: Op, inputs: Sequence[Array]) -> Array:
@@ -56,12 +56,11 @@ class Tensor(Assignable):
         if mode.rewrite is not None and (safer := mode.rewrite(op, inputs)) is not None:
             return safer
 
-        operands: list[Array] = []  # the inputs, with each Tensor as its present Node
         values: list[Array] = []
         parents: dict[int, Node] = {}
-        sources = None  # the user's own arrays, by position
+        sources: dict[int, Array] = {}
         # Nearly every step is harmless, so note on the way which guards are worth calling.
-        has_table = has_labels = has_length = False
+        has_table = has_labels = has_length = has_array = False
         for x in inputs:
             if type(x) is Tensor:
                 if x._state is None:
@@ -74,6 +73,8 @@ class Tensor(Assignable):
                     parents[len(values)] = x
                     if x.op in LENGTHS or (op is ops.square and x.op in SCALINGS):
                         has_length = True
+                else:
+                    sources[len(values)] = x
                 if value.ndim == 2:
                     has_table = True
             elif type(x) in PLAIN or len(values) >= len(op.rules):
@@ -83,26 +84,29 @@ class Tensor(Assignable):
                     if declines(x):
                         return NotImplemented
                     has_labels = has_labels or hasattr(x, "iloc")
-                sources = sources or {}
-                sources[len(values)], value = x, guards.as_value(x)
+                sources[len(values)], value, has_array = x, guards.as_value(x), True
                 if type(value) is Tensor:  # it was a list of Tensors
                     return op(*inputs[: len(values)], value, *inputs[len(values) + 1 :])
                 has_table = has_table or getattr(value, "ndim", 0) == 2
-            operands.append(x)
             values.append(value)
 
         if has_table and op.elementwise and len(op.rules) > 1:
             guards.check_pairing(op, values)
-        if has_length and (parts := SQUARED_LENGTH.rewrite(op, operands)) is not None:
+        if has_length and (
+            parts := SQUARED_LENGTH.rewrite(op, inputs_of(values, parents, sources))
+        ):
             return _sum_of_squares(*parts)
         labels = guards.shared_labels(inputs) if has_labels else ()
-        checksums = guards.protect(values, operands, sources, bool(parents)) if sources else ()
+        checksums = guards.protect(values, sources) if has_array and parents else ()
 
-        node = Node.record(op if mode.tracer is None else _traced(op, mode), values, parents)
+        # Python's cycle collector walks every list again and again, but no tuple of arrays.
+        node = Node.record(op if mode.tracer is None else _traced(op, mode), (*values,), parents)
         if parents or mode.rewrite is not None:  # `stable` reads untracked histories too
-            node.op, node.inputs = op, operands
+            node.op = op
             if sources:
                 node.sources, node.checksums = sources, checksums
+            if not parents:
+                node.values = values
         result = object.__new__(Tensor)
         result._node, result._state = node, None
         if labels and op is not ops.index_op:
@@ -166,7 +170,7 @@ class Tensor(Assignable):
             return
         if old.requires_grad and old.parameter is None:
             raise ValueError("a computed Tensor cannot leave its graph: use t.detach()")
-        new = Node(as_floats(old.data), bool(wanted))
+        new = Node(stored(as_floats(old.data)), bool(wanted))
         new.name, new.parameter = old.name, old.parameter or Parameter()
         new.parameter.is_frozen, new.parameter.handle = not wanted, weakref.ref(self)
         self._node, self._state = new, None
