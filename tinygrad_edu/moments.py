@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .compiler.blocks import in_parallel
+from .compiler.cores import in_parallel
 from .ops.arrays import is_finite
 from .tables import Names, check_finite
 

@@ -11,7 +11,7 @@ from compiler.checks import assert_agree, on_numpy
 
 import tinygrad_edu as tg
 from tinygrad_edu import losses
-from tinygrad_edu.compiler import blocks
+from tinygrad_edu.compiler import blocks, cores
 
 ROWS, COLUMNS = 150_000, 50
 rng = np.random.default_rng(0)
@@ -30,7 +30,7 @@ MODELS = {
 @pytest.fixture(autouse=True)
 def two_cores(monkeypatch):
     """Each core has a block in hand, and the tests below need at least two."""
-    monkeypatch.setattr(blocks, "cores", lambda: 2)
+    monkeypatch.setattr(cores, "cores", lambda: 2)
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +58,7 @@ def with_peak(work):
 def test_compiling_and_a_pass_need_under_a_tenth_of_the_data(name, data, mapped):
     params, loss = MODELS[name]
     f = tg.value_and_grad(tg.stable(loss))
-    with blocks.one_blas_thread():  # on a busy machine, BLAS's threads spend seconds waiting
+    with cores.one_blas_thread():  # on a busy machine, BLAS's threads spend seconds waiting
         expected = tg.value_and_grad(loss)(params, *data)
     for X in (data[0], mapped):
         arguments = params, X, *data[1:]
@@ -114,7 +114,7 @@ def softmax(data):
 
 def test_the_rounding_does_not_depend_on_the_cores(softmax, data, monkeypatch):
     expected = softmax(W, *data)
-    monkeypatch.setattr(blocks, "cores", lambda: 1)
+    monkeypatch.setattr(cores, "cores", lambda: 1)
     np.testing.assert_equal(softmax(W, *data), expected)
 
 
@@ -142,7 +142,7 @@ def test_numpys_error_settings_reach_every_thread():
         return np.geterr()["over"]
 
     with np.errstate(over="raise"):
-        assert blocks.in_parallel(setting, [0, 1]) == ["raise", "raise"]
+        assert cores.in_parallel(setting, [0, 1]) == ["raise", "raise"]
 
 
 @pytest.mark.parametrize("ctrl_c", [True, False])
@@ -167,21 +167,21 @@ def test_ctrl_c_or_an_error_stops_every_worker(ctrl_c):
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell may ignore it
     try:
         with pytest.raises(KeyboardInterrupt if ctrl_c else LookupError):
-            blocks.in_parallel(work, range(1000))
+            cores.in_parallel(work, range(1000))
     finally:
         signal.signal(signal.SIGINT, handler)
     assert not running and len(begun) < 500
-    assert blocks.in_parallel(abs, [-1, -2, -3]) == [1, 2, 3]
+    assert cores.in_parallel(abs, [-1, -2, -3]) == [1, 2, 3]
 
 
 def test_blas_gets_its_threads_back():
     pytest.importorskip("threadpoolctl")
-    threads = lambda _=None: {x["num_threads"] for x in blocks._blas().info()}
+    threads = lambda _=None: {x["num_threads"] for x in cores._blas().info()}
     before = threads()
-    assert blocks.in_parallel(threads, [0, 1]) == [{1}, {1}]
+    assert cores.in_parallel(threads, [0, 1]) == [{1}, {1}]
     assert threads() == before
 
     with ThreadPoolExecutor(4) as pool:
-        found = list(pool.map(lambda _: blocks.in_parallel(threads, [0, 1]), range(20)))
+        found = list(pool.map(lambda _: cores.in_parallel(threads, [0, 1]), range(20)))
     assert found == [[{1}, {1}]] * 20
     assert threads() == before

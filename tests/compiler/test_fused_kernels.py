@@ -134,7 +134,7 @@ def test_large_data_of_any_layout_is_never_copied_whole(tmp_path):
     assert program.backend == "numba in row blocks"
     for data in (X, *layouts(X, tmp_path)):
         assert_close(program(p, data, y), expected)
-    pieces = 600_000 * min(tg.compiler.blocks.cores(), 16)
+    pieces = 600_000 * min(tg.compiler.cores.cores(), 16)
     assert peak_bytes(program, p, X, y) < X.nbytes / 100
     assert peak_bytes(program, p, np.asfortranarray(X), y) < pieces + X.nbytes / 100
 

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 import tinygrad_edu as tg
 from tinygrad_edu import losses
-from tinygrad_edu.compiler.blocks import blocked, one_blas_thread
+from tinygrad_edu.compiler.blocks import blocked
+from tinygrad_edu.compiler.cores import one_blas_thread
 from tinygrad_edu.compiler.graph import trace
 from tinygrad_edu.compiler.rewrites import REWRITES
 from tinygrad_edu.compiler.rows import split_rows

@@ -161,8 +161,9 @@ def test_absolute_error_on_raw_heights(seed):
     assert result.converged and result.loss == pytest.approx(best, rel=1e-6)
 
 
-def test_a_symmetric_start_does_not_end_on_a_saddle():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", [0, 7, 15])
+def test_a_symmetric_start_does_not_end_on_a_saddle(seed):
+    rng = np.random.default_rng(seed)
     R = rng.normal(size=(120, 3)) @ rng.normal(size=(3, 100)) + 0.1 * rng.normal(size=(120, 100))
     start = np.ones((120, 3)), np.ones((3, 100))
     result = tg.minimize(lambda p: tg.losses.mse(p[0] @ p[1], R), start)

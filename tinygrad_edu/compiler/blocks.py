@@ -1,18 +1,13 @@
 """Running a RowSplit: cache-sized blocks of rows, shared among the cores."""
 
-import contextvars
 import functools
-import importlib.util
 import math
-import os
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
 
+from .cores import in_parallel
 from .rows import RowSplit
 from .running import numpy_function
 
@@ -78,59 +73,3 @@ def _tasks(split: RowSplit, length: int) -> list[range]:
 
 def _added(totals: Sequence[Any], more: Sequence[Any]) -> Sequence[Any]:
     return [a + b for a, b in zip(totals, more)] if totals else more
-
-
-def in_parallel(function: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
-    """`function` on every task, in order, using all cores. This thread is one of the workers."""
-    results: list[Any] = [None] * len(tasks)
-    numbers = iter(range(len(tasks)))
-    stopped = False
-
-    def work() -> None:
-        nonlocal stopped
-        try:
-            while not stopped and (number := next(numbers, None)) is not None:
-                results[number] = function(tasks[number])
-        except BaseException:
-            stopped = True  # after an error or Ctrl-C, the others stop too
-            raise
-
-    pool, turn = _workers(os.getpid())
-    helpers = []
-    # Callers take turns: each keeps every core busy, and the limit on BLAS is global.
-    with turn, one_blas_thread():
-        try:
-            for _ in range(min(cores(), len(tasks)) - 1):
-                # The copied context carries NumPy's error settings into each thread.
-                with suppress(RuntimeError):  # once the main thread has ended, the pool takes none
-                    helpers.append(pool.submit(contextvars.copy_context().run, work))
-            work()
-        finally:
-            stopped = True
-            started = [helper for helper in helpers if not helper.cancel()]
-            wait(started)  # nothing may still be reading the data once the caller has it back
-    for helper in started:
-        helper.result()
-    return results
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@functools.cache
-def _workers(process: int) -> tuple[ThreadPoolExecutor, threading.Lock]:
-    """A pool, and the right to use it. Each process has its own: threads do not survive a fork."""
-    return ThreadPoolExecutor(cores(), "tinygrad_edu"), threading.Lock()
-
-
-def one_blas_thread() -> AbstractContextManager[object]:
-    """Keep BLAS from starting threads of its own on top of ours, if threadpoolctl is installed."""
-    return nullcontext() if _blas() is None else _blas().limit(limits=1)
-
-
-@functools.cache
-def _blas() -> Any:
-    if importlib.util.find_spec("threadpoolctl") is None:
-        return None
-    return importlib.import_module("threadpoolctl").ThreadpoolController().select(user_api="blas")

@@ -13,7 +13,7 @@ import numpy as np
 from .. import core, ops
 from ..core import Array
 from ..errors import TraceError
-from ..ops.arrays import as_numbers
+from ..ops.arrays import as_numbers, same_bits
 from ..ops.kinds import Layout, Op
 from ..ops.matching import Rules
 from ..options import signature
@@ -343,18 +343,12 @@ def _with_plain_numbers(inputs: list[Any]) -> list[Any]:
 
 
 def same_values(a: np.ndarray, b: np.ndarray) -> bool:
-    if a.__array_interface__ == b.__array_interface__:  # the same memory, which may be a huge file
-        return True
-    return a.dtype == b.dtype and np.array_equal(_bits(a), _bits(b))
-
-
-def _bits(value: np.ndarray) -> np.ndarray:
-    """Compared by their bits, NaN is NaN and 0.0 is not -0.0."""
-    return value.view(f"u{value.itemsize}")
+    # The same memory may be a huge file, which need not be read.
+    return a.__array_interface__ == b.__array_interface__ or same_bits(a, b)
 
 
 def _is_uniform(value: np.ndarray) -> bool:
-    bits = _bits(value)
+    bits = value.view(f"u{value.itemsize}")
     first = bits.flat[0]
     may_be = bits.flat[-1] == first and (bits.flat[:64] == first).all()
     return not any(value.strides) or bool(may_be and (bits == first).all())

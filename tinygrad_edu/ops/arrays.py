@@ -137,6 +137,15 @@ def is_finite(x: Array) -> bool:
     return b"\0" not in np.isfinite(x).tobytes()  # several times quicker than .all() when small
 
 
+def same_bits(a: np.ndarray, b: np.ndarray) -> bool:
+    """Compared by their bits, NaN is NaN and 0.0 is not -0.0."""
+    if a.shape != b.shape or a.dtype != b.dtype:
+        return False
+    if a.size < 10_000 or a.itemsize not in (1, 2, 4, 8):  # bytes are quick to ask for, but a copy
+        return a.tobytes() == b.tobytes()
+    return np.array_equal(a.view(f"u{a.itemsize}"), b.view(f"u{b.itemsize}"))
+
+
 def summary(value: Array) -> str:
     """A small value in full; of a large one, the shape and the range."""
     value = np.asarray(value)

@@ -56,7 +56,7 @@ scatter_op: Op = Op(
     "scatter", _scatter, "scatter({0}, {2})",
     lambda g, out, x, shape, key, *arrays: index_op(g, key, *arrays), linear=True,
     on_stack=lambda stack, shape, key, *arrays:
-        None if arrays else _scatter(stack, (len(stack), *shape), (slice(None), *key)))
+        None if arrays else scatter_op(stack, (len(stack), *shape), (slice(None), *key)))
 put_op = Op("put", _put, "put({0}, {2})", None)  # for element numbers, which need no gradient
 
 # One column from each row of a table, as a classifier's loss needs. Columns are 0, 1, 2...

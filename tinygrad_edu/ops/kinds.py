@@ -125,7 +125,7 @@ class Elementwise(Op):
     def stacked(self, inputs: Sequence[Array], is_stack: Sequence[bool]) -> Array:
         ndim = max(np.ndim(x) - stack for x, stack, _ in zip(inputs, is_stack, self.rules))
         lined_up = [padded(x, ndim) if stack else x for x, stack in zip(inputs, is_stack)]
-        return self.forward(*lined_up)
+        return self(*lined_up)
 
     def layout(self, inputs: Sequence[Any]) -> Layout | None:
         if any(isinstance(x, Operand) for x in inputs[len(self.rules) :]):
@@ -152,7 +152,7 @@ class Reduction(Op):
     def stacked(self, inputs: Sequence[Array], is_stack: Sequence[bool]) -> Array:
         stack, axis, *settings = inputs
         axes = range(stack.ndim - 1) if axis is None else axis
-        return self.forward(stack, tuple(a + 1 for a in axes), *settings)
+        return self(stack, tuple(a + 1 for a in axes), *settings)
 
     def keeps_rows_apart(self, inputs: Sequence[Any], rows: int) -> bool:
         x, axis = inputs[:2]
@@ -196,7 +196,7 @@ class Product(Op):
         return None
 
 
-def padded(stack: np.ndarray, ndim: int) -> np.ndarray:
+def padded(stack: Array, ndim: int) -> Array:
     """The stack, with the axes that broadcasting to `ndim` would add put in after its first."""
     return stack.reshape(len(stack), *[1] * (ndim + 1 - stack.ndim), *stack.shape[1:])
 

@@ -91,7 +91,8 @@ class Quadratic:
 
     @property
     def rounding(self) -> float:
-        return 10 * float(np.finfo(self.matrix.dtype).eps) * self.largest
+        """The error in a curvature, which grows with their number."""
+        return max(10, len(self.matrix)) * float(np.finfo(self.matrix.dtype).eps) * self.largest
 
     @property
     def flat(self) -> np.ndarray:

@@ -19,29 +19,27 @@ def lasso_step(w: np.ndarray, grad: np.ndarray, matrix: np.ndarray, l1: np.ndarr
     """The `d` that minimises grad·d + ½ d·matrix·d + l1·|w + d|, for a positive `matrix`.
 
     Once the signs of the answer are known, it is a linear system. So guess the signs, go towards
-    that system's solution, and mend the guess one element at a time.
+    that system's solution, and mend the guess.
     """
-    x, signs = w.copy(), np.sign(w)
+    x, signs, settled = w.copy(), np.sign(w), np.empty(0)
     for _ in range(10 * len(w) + 10):  # rounding could make the guesses go round in a circle
         free = (signs != 0) | (l1 == 0)
         slope = grad + matrix @ (x - w) + l1 * signs
         move = np.zeros_like(x)
-        move[free] = -np.linalg.solve(matrix[np.ix_(free, free)], slope[free])
+        move[free] = -np.linalg.solve(matrix[free][:, free], slope[free])
 
         crossing = np.flatnonzero((l1 > 0) & (signs * (x + move) < 0))
-        if len(crossing):  # stop where the first of them reaches zero, and hold it there
+        if len(crossing):  # stop where the first of them reach zero, and hold them there
             fractions = -x[crossing] / move[crossing]
-            if not fractions.min() > 0 and not x[crossing].any():
-                break
             x += fractions.min() * move
-            first = crossing[fractions.argmin()]
+            first = crossing[fractions == fractions.min()]
             x[first] = signs[first] = 0
             continue
 
         x += move
         slope = grad + matrix @ (x - w)
-        excess = np.where(free, 0, np.abs(slope) - l1 * (1 + 1e-12)) / np.sqrt(matrix.diagonal())
-        if not excess.max() > 0:
+        is_pushed = ~free & (np.abs(slope) > l1 * (1 + 1e-12))
+        if not is_pushed.any() or np.array_equal(signs, settled):
             break
-        signs[excess.argmax()] = -np.sign(slope[excess.argmax()])
+        settled, signs = signs, np.where(is_pushed, -np.sign(slope), signs)
     return x - w

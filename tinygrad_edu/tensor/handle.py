@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..core import Array
-from ..ops.arrays import Step, as_numbers
+from ..ops.arrays import Step, as_numbers, same_bits
 from .mode import current_mode, switched
 from .node import Node
 from .operators import Operators, Symbol
@@ -190,7 +190,7 @@ class Handle(Operators):
         shown = state.shown
         if shown is None:  # another thread was quicker
             return
-        if not _same_bits(follow(steps or (), shown), follow(steps or (), self._node.data)):
+        if not _is_unchanged(follow(steps or (), shown), follow(steps or (), self._node.data)):
             if self._is_computed():
                 state.shown = None
                 raise RuntimeError(COMPUTED)
@@ -218,11 +218,7 @@ def fitted(values: Any, like: Array, what: str) -> np.ndarray:
     return array
 
 
-def _same_bits(a: Array, b: Array) -> bool:
+def _is_unchanged(a: Array, b: Array) -> bool:
     if isinstance(a, Operators):  # picked with a Tensor of indices, which may be traced
         a, b = a._now(), b._now()
-    if isinstance(a, Symbol):
-        return False
-    if a.size < 10_000:
-        return a.tobytes() == b.tobytes()
-    return np.array_equal(a.view(f"u{a.itemsize}"), b.view(f"u{b.itemsize}"))
+    return not isinstance(a, Symbol) and same_bits(a, b)

@@ -52,8 +52,7 @@ def parabola_at(objective: Objective, point: Point, too_much: float) -> Quadrati
     early once it promises a gain of `too_much`, since the whole parabola promises more still.
     """
     size = objective.size
-    is_cheap = size <= 60 or (size <= 500 and size * objective.numbers <= 30_000_000)
-    if is_cheap or point.hessian is not None:
+    if objective.has_cheap_hessian or point.hessian is not None:
         hessian = objective.hessian(point)
         return Quadratic(point, hessian, natural_scale(hessian), objective.l1)
 

@@ -3,10 +3,12 @@
 import contextvars
 import math
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
+from ..compiler.cores import one_blas_thread
 from ..errors import ConvergenceWarning, warn
 from ..optim.lbfgs import BFGS, LBFGS
 from ..optim.newton import Newton
@@ -99,7 +101,11 @@ class Run:
     def _run(self) -> Finding:
         if self.descent is not None and self.settings.gtol == 0 and not self.batch_size:
             self.objective.expect(self.budget)
-        start = self.objective.first_point()
+        # After any product, BLAS's threads spin for a tenth of a second, which would slow ours.
+        with one_blas_thread() if self.objective.runs_in_blocks() else nullcontext():
+            return self._run_from(self.objective.first_point())
+
+    def _run_from(self, start: Point) -> Finding:
         self.test = StoppingTest(self.objective, self.settings, start, self.descent, self.knowledge)
         self._record(0, start)
         if not math.isfinite(self.log.best.val_loss or 0):

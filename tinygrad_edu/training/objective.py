@@ -15,9 +15,9 @@ from ..optim.sparse import proximal_residual
 from ..tensor.mode import no_grad, switched
 from ..tensor.tensor import untracked
 from ..transforms.call import Call, single_number
-from ..transforms.derivatives import LARGEST_JACOBIAN, hessian, hvp, value_and_grad
+from ..transforms.derivatives import LARGEST_JACOBIAN, hvp
 from .layout import Layout
-from .staging import Staged, Stager
+from .staging import Staged, StagedHessian, Stager
 
 # With more numbers than this, even one eager pass would need too much memory.
 LARGEST_EAGER = 20_000_000
@@ -43,11 +43,12 @@ class Objective:
         self.is_known = stager.identity is not None  # our own losses have no unsafe spellings
         self.size = len(layout.start)
         self.numbers = self.size + sum(x.size for x in data)
+        self.has_cheap_hessian = self.size <= max(60, min(500, 30_000_000 / self.numbers))
         self._value_and_grad = Staged(self._flat_value_and_grad, stager, self.numbers)
         self._value = Staged(self._flat_value, stager, self.numbers)
         self._hvp = Staged(self._flat_hvp, stager, self.numbers)
         self._batch_hvp = Staged(self._flat_hvp, stager, 0, stager.head_start)
-        self._hessian = Staged(self._flat_hessian, stager, self.numbers)
+        self._hessian = StagedHessian(self._flat_loss, stager, self.numbers)
 
     def loss(self, parts: list[Any], *rows: Any) -> Any:
         """The user's loss. Data goes in as Tensors, which need no protective copies."""
@@ -67,11 +68,18 @@ class Objective:
     @no_grad()  # a tracked Tensor that the loss closes over is a constant here
     def value_and_grad(self, parts: list[Any], *rows: Any) -> tuple[Any, list[Any]]:
         """The loss on some rows, and the gradient of each part of the parameters."""
-        return value_and_grad(self.loss)(parts, *rows)
+        call = Call(lambda parts: self.loss(parts, *rows), 0, (parts,), {})
+        output = single_number(call.result)
+        return call.hand_over(output), call.gradients(output, output.dtype.type(1))
 
     def expect(self, calls: int, work: float = 0) -> None:
         """Count gradients that are sure to be asked for, so as to compile at once."""
         self._value_and_grad.work += work + calls * self._value_and_grad.cost
+
+    def runs_in_blocks(self) -> bool:
+        """Whether the first gradient will be shared among threads of our own."""
+        self._value_and_grad.prepare(self.layout.start, *self.arguments)
+        return "row blocks" in self.stager.used
 
     def at(self, w: np.ndarray, harmless: type[Exception] = np.linalg.LinAlgError) -> Point:
         """A `harmless` error, as from a matrix that is no longer positive, means a step too far."""
@@ -104,7 +112,7 @@ class Objective:
         return point
 
     def _is_connected(self, w: np.ndarray) -> bool:
-        call = Call(self.loss, 0, (self.layout.split(w), *self.arguments), {})
+        call = Call(lambda w: self._flat_loss(w, *self.arguments), 0, (w,), {})
         return bool(call.plan(single_number(call.result))[0])
 
     def name_the_fault(self, w: np.ndarray) -> None:
@@ -151,13 +159,10 @@ class Objective:
                     f"a Hessian of {self.size:,} parameters is past the limit of "
                     f"{LARGEST_JACOBIAN:,} entries: use tg.optim.LBFGS()"
                 )
-            identity, matrix = np.eye(self.size, dtype=point.w.dtype), None
-            # Compiled whole, a Hessian repeats the graph once for each parameter.
-            whole = self._hessian if self.size <= 10 else self._flat_hessian
-            if self.size <= 10 or self.numbers <= LARGEST_EAGER / 2:
-                with suppress(TypeError):
-                    matrix = _finite(whole(point.w, *self.arguments)[0]) + self.pull * identity
-            if matrix is None:
+            identity = np.eye(self.size, dtype=point.w.dtype)
+            try:
+                matrix = _finite(self._hessian(point.w, *self.arguments)) + self.pull * identity
+            except TypeError:  # a rule of the user's own, which `hvp` can do without
                 matrix = np.array([self.hvp(point.w, v) for v in identity])
             point.hessian = matrix / 2 + matrix.T / 2
         return point.hessian
@@ -194,11 +199,7 @@ class Objective:
 
     @no_grad()
     def _flat_hvp(self, w: Any, v: Any, *rows: Any) -> tuple[Any]:
-        return (hvp(self._flat_loss)(w, v, *rows),)
-
-    @no_grad()
-    def _flat_hessian(self, w: Any, *rows: Any) -> tuple[Any]:
-        return (hessian(self._flat_loss)(w, *rows),)
+        return (hvp(lambda w: self._flat_loss(w, *rows))(w, v),)
 
 
 def _finite(curvature: np.ndarray) -> np.ndarray:

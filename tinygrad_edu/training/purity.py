@@ -6,6 +6,7 @@ unknown runs eagerly, which costs only speed.
 """
 
 import builtins
+import copy
 import dis
 import functools
 import inspect
@@ -16,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from ..ops.arrays import DotArray
+from ..ops.arrays import DotArray, same_bits
 from ..tensor.tensor import Tensor
 
 MOST_OBJECTS = 2_000  # with more to read than this, assume the worst
@@ -53,9 +54,7 @@ class Reach:
 
     def undo_changes(self) -> bool:
         """Put back whatever has changed, and say whether anything had."""
-        changed: list[Any] = [
-            (x, old) for x, old in self.copies if _fingerprint(x) != _fingerprint(old)
-        ]
+        changed: list[Any] = [(x, old) for x, old in self.copies if not _is_same(x, old)]
         for x, old in changed:
             if isinstance(x, Tensor):
                 x.data = old
@@ -171,10 +170,11 @@ def _can_change(x: object) -> bool:
 
 
 def _copy(x: Any) -> Any:
-    return np.array(x.numpy()) if isinstance(x, Tensor) else x.copy()
+    return np.array(x.numpy()) if isinstance(x, Tensor) else copy.copy(x)
 
 
-def _fingerprint(x: Any) -> object:
+def _is_same(x: Any, old: Any) -> bool:
     if isinstance(x, np.ndarray | Tensor):
-        return (x.numpy() if isinstance(x, Tensor) else x).tobytes()
-    return [*map(id, [*x, *x.values()] if isinstance(x, dict) else x)]
+        return same_bits(x.numpy() if isinstance(x, Tensor) else x, old)
+    contents = lambda x: [*map(id, [*x, *x.values()] if isinstance(x, dict) else x)]
+    return contents(x) == contents(old)

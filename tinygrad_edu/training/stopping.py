@@ -173,7 +173,7 @@ class StoppingTest:
 
     def _unless_saddle(self, point: Point, finding: Finding) -> Finding | None:
         """With `gtol`, a small gradient is enough, unless the loss plainly curves downward."""
-        if self.objective.size * self.objective.numbers > 1_000_000:  # a few products are cheaper
+        if not self.objective.has_cheap_hessian:  # then a few products with it may settle this
             lowest, largest = extreme_curvatures(self.objective, point)
             if lowest > 0.01 * largest:
                 return finding
