@@ -69,8 +69,8 @@ def step_loop(graph: Graph, settings: int, backend: str) -> tuple[Loop, str]:
 
         if loop := fused.repeated(graph, settings):
             return loop, "numba"
-    step, name = flat_function(graph, "numpy")
-    return python_loop(step), name
+    step, name = tuned_function(graph, "numpy")
+    return python_loop(step or numpy_function(graph, uncopied=graph.inputs)), name
 
 
 def python_loop(step: Kernel) -> Loop:

@@ -202,6 +202,7 @@ def _softmax(z: Array, total: Array) -> Array:
 
 # relu(z) + log1p(exp(-abs(z))) has the right value, but its two kinks spoil the slope at 0.
 
+SIGNS: dict[Any, tuple[int, ...]] = {ops.add: (1, 1), ops.subtract: (1, -1), ops.negative: (-1,)}
 TAIL = History(rule(lambda z: softplus(-ops.abs(z)), lambda z: z))
 RAMP = History(
     rule(lambda z: ops.relu(z), lambda z: z),
@@ -210,15 +211,25 @@ RAMP = History(
 )
 
 
+def _has_softplus(x: Any, depth: int = 2) -> bool:
+    """A quick look at the terms, since every sum is tried."""
+    x = x._current() if type(x) is Tensor else x
+    op = x.op if type(x) is Node else None
+    if depth and op in SIGNS:
+        return any(_has_softplus(term, depth - 1) for term in x.inputs)
+    return op is softplus
+
+
 def _terms(x: Any, sign: int, depth: int = 2) -> list[tuple[int, Any]]:
     op = SAFE.op(x) if depth else None
-    if op is not ops.add and op is not ops.subtract and op is not ops.negative:
+    if op not in SIGNS:
         return [(sign, x)]
-    signs = {ops.add: (sign, sign), ops.subtract: (sign, -sign), ops.negative: (-sign,)}[op]
-    return [term for a, s in zip(SAFE.inputs(x), signs) for term in _terms(a, s, depth - 1)]
+    parts = zip(SAFE.inputs(x), SIGNS[op])
+    return [term for a, s in parts for term in _terms(a, sign * s, depth - 1)]
 
 
-def _join_softplus(terms: list[tuple[int, Any]]) -> Array:
+def _join_softplus(a: Any, b: Any, sign_of_b: int) -> Array:
+    terms = _terms(a, 1) + _terms(b, sign_of_b)
     tails = [(i, sign, z) for i, (sign, x) in enumerate(terms) if (z := TAIL(x)) is not None]
     for i, sign, z in tails:
         for j, (other_sign, other) in enumerate(terms):
@@ -292,8 +303,9 @@ PROBABILITIES = [
     rule(lambda z, total: exp(z) * (1 / total), lambda z, total: exp(z) / total),
     rule(lambda z=_is_tensor: ops.power(math.e, z), lambda z: exp(as_floats(z))),
     rule(lambda x=_is_tensor: x**-1, lambda x: 1 / x if x.dtype.kind == "f" else None),
-    rule(lambda a, b: a + b, lambda a, b: _join_softplus(_terms(a, 1) + _terms(b, 1))),
-    rule(lambda a, b: a - b, lambda a, b: _join_softplus(_terms(a, 1) + _terms(b, -1))),
+    rule(lambda a, b=_has_softplus: a + b, lambda a, b: _join_softplus(a, b, 1)),
+    rule(lambda a, b=_has_softplus: a - b, lambda a, b: _join_softplus(a, b, -1)),
+    rule(lambda b, a=_has_softplus: a - b, lambda b, a: _join_softplus(a, b, -1)),
 ]
 # fmt: on
 LENGTHS = [rule(lambda x: ops.sqrt(x), _length), rule(lambda x: x**0.5, _length)]

@@ -117,6 +117,13 @@ class Data:
             return 0 < X.shape[1] <= MOST_WHITENED / 2
         return 0 < min(X.shape) <= MOST_WHITENED
 
+    @property
+    def typical_curvature(self) -> float:
+        """Roughly how curved the loss of a row is at a good fit. It tunes only the speed."""
+        if not self.form.is_classifier:
+            return 1.0
+        return 0.02 if self.model.is_binary else 0.003  # type: ignore[attr-defined]
+
     def _origin(self, rows: Rows) -> np.ndarray | None:
         """The median, unless its powers are too large to report, or it does more harm than good."""
         origin = median(rows.X, rows.weights).astype(float)

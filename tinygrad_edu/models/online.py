@@ -1,9 +1,11 @@
 """Online learning: going on from the present fit, when the earlier rows are no longer at hand."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
+from ..core import Array
 from ..optim import SGD
 from ..training.descent import Memory, measured_rate
 from ..training.settings import Settings
@@ -14,6 +16,7 @@ from .task import Task
 
 ONE_EPOCH = {"epochs": 1, "max_steps": None, "gtol": 0, "patience": None}
 BATCH = 16
+FEWEST_STEPS = 8  # in a call, for the batches to grow
 
 
 def check_can_go_on(model: Definition, earlier: Fit | None) -> None:
@@ -51,10 +54,16 @@ def partial_fit(data: Data, settings: Settings) -> Fit:
 
 def _epoch(data: Data, settings: Settings) -> Fit:
     """One pass over the new rows, which are already counted in the moments."""
+    model, earlier, rows, seen = data.model, data.earlier, data.rows, data.moments
+    count, growth = len(rows.y), 1
+    pace = data.typical_curvature**0.5 / 2
     if settings.optimizer is None:
-        settings = replace(settings, optimizer=SGD(), batch_size=BATCH)
-    model, earlier = data.model, data.earlier
-    rows, seen, optimizer, count = data.rows, data.moments, settings.optimizer, len(data.rows.y)
+        # Twice the rows at twice the rate go as far with as little noise, in half the steps. So
+        # batches grow as the rate for small ones would have fallen, which keeps the steps stable.
+        most = min((1 + pace * (seen.rows - count) / BATCH) ** 0.5, count / BATCH / FEWEST_STEPS)
+        growth = 2 ** int(math.log2(max(most, 1)))
+        settings = replace(settings, optimizer=SGD(), batch_size=BATCH * growth)
+    optimizer = settings.optimizer
     if (heaviness := rows.mean_weight / (seen.weight / seen.rows)) != 1:
         weights = heaviness * (np.ones(count) if rows.weights is None else rows.weights)
         data.rows = rows._replace(weights=weights)
@@ -73,7 +82,8 @@ def _epoch(data: Data, settings: Settings) -> Fit:
         memory.rate = None
         return task.fit_of(task.descend(memory=memory), memory)
 
-    rate, batch = memory.rate, settings.batch_for(task.objective.data)
+    rate, size = memory.rate, settings.batch_for(task.objective.data)
+    batch = size and size // growth
     if rate is None or not earlier or seen.rows.bit_length() > earlier.moments.rows.bit_length():
         # Measured whenever the rows seen have doubled, and at the blank start: a row that is
         # already fitted well may have no curvature, and suggest a rate that wrecks the fit.
@@ -82,10 +92,13 @@ def _epoch(data: Data, settings: Settings) -> Fit:
         points = map(task.objective.at, places)
         rate = min(measured_rate(task.objective, p, optimizer, batch)[0] for p in points)
     # The rate falls as 1 / sqrt(batches seen), so that their noise averages out.
-    pace, first = task.typical_curvature**0.5 / 2, memory.steps
-    age = 1 + pace * (seen.rows - count) / (batch or count)
-    memory.rate = rate / age**0.5
-    memory.decay = (lambda steps: (1 + pace * (steps - first) / age) ** -0.5) if batch else None
+    age, first = 1 + pace * (seen.rows - count) / (batch or count), memory.steps
+
+    def decay(steps: Array) -> Array:
+        done = (steps - first) * growth  # in small batches. The last step may hold fewer of them
+        return np.clip(count / (batch or count) - done, 1, growth) * (age + pace * done) ** -0.5
+
+    memory.rate, memory.decay = (rate, decay) if batch else (rate / age**0.5, None)
     run = task.descend(memory=memory)
     # The run lowers a rate that is too high for these rows, which says little about the next.
     return task.fit_of(run, replace(memory, rate=rate, decay=None))

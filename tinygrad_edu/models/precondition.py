@@ -45,7 +45,11 @@ class Variables:
         """Z, for an X from which `taken` has been subtracted already."""
         centre = self.centre - taken
         if self.T.ndim == 1:
-            return (X - centre) * self.T if centre.any() or (self.T != 1).any() else X
+            if not centre.any() and (self.T == 1).all():
+                return X
+            Z = X - centre
+            Z *= self.T
+            return Z
         return np.vstack(
             [(X[rows] - centre) @ self.T for rows in row_blocks(len(X), X.shape[1], 128)]
         )

@@ -79,6 +79,10 @@ class Task:
         self.objective = Objective(
             self._loss, self.layout, arrays, stager, l1, settings.pull, constants
         )
+        # Compiled code serves every later call with as many rows, unless a stream is ragged.
+        is_ragged = data.is_online and self.seen.rows % len(y) and not np.ndim(data.rows.taken)
+        if form.loss and not is_ragged:
+            self.objective.expect(1, NUMPY_PAYS)
 
     def _loss(self, params: Params, X: Array, y: Array, *rest: Array) -> Array:
         """The objective in the new variables. `rest` is any weights, and then `constants`."""
@@ -98,9 +102,6 @@ class Task:
             zeroed = [0 * x if name == "ridge" else x for name, x in self.constants.items()]
             arrays = self._arrays(held_out)
             validate = Objective(self._loss, self.layout, arrays, stager, constants=zeroed).value
-        # Compiled code serves every later call with as many rows, unless a stream is ragged.
-        if self.form.loss and (memory is None or self.seen.rows % len(self.data.rows.y) == 0):
-            self.objective.expect(1, NUMPY_PAYS)
         # Where all the scores are zero, a log-loss curves by about a quarter.
         first = LBFGS(lr=4 if self.form.is_classifier else 1)
         is_round = self.form.loss and (self.is_white or len(self.blank) > 50)
@@ -150,7 +151,7 @@ class Task:
         elif is_plain and features.origin is not None:
             w, b = features.shifted(w, b, -features.origin)
         stacked |= {"w": w.reshape(len(w), *shape), "b": b.reshape(shape)}
-        entries = [np.array(np.moveaxis(part, -1, 0), order="C") for part in stacked.values()]
+        entries = [part.transpose(-1, *range(part.ndim - 1)).copy() for part in stacked.values()]
         return [dict(zip(stacked, entry)) for entry in zip(*entries)]
 
     @cached_property
@@ -181,20 +182,13 @@ class Task:
             return Variables(0 * seen.mean, np.ones(len(seen.mean)))
         if features.origin is not None and model.l2:
             return ridge_whitening(features, seen, model.l2)
-        ridge = 2 * self.l2 / self.typical_curvature
+        ridge = 2 * self.l2 / self.data.typical_curvature
         if self.is_white and not self.data.is_uncorrelated:
             noise = features.noise(seen)
             return whitening(rows.X, rows.weights, seen, ridge, model.fit_intercept, noise)
         scaled = standardising(self.data.robust or seen, ridge, model.fit_intercept)
         # To scores that are not linear, even a constant column may matter.
         return scaled if self.form.is_linear else replace(scaled, T=scaled.T + (scaled.T == 0))
-
-    @property
-    def typical_curvature(self) -> float:
-        """Roughly how curved the loss of a row is at a good fit. It tunes only the speed."""
-        if not self.form.is_classifier:
-            return 1.0
-        return 0.02 if self.model.is_binary else 0.003  # type: ignore[attr-defined]
 
     def _arrays(self, rows: Rows) -> list[np.ndarray]:
         X = self.variables.table(rows.X, rows.taken) if self.changes_table else rows.X
@@ -233,7 +227,9 @@ class Task:
         if self.form.loss and self.l2.any() and model._is_preconditioned:
             # The loss curves at least as much as its penalty, so it can fall by gradient² · slack.
             squares = seen.variance + seen.mean**2 * (not model.fit_intercept)
-            slack = np.sum(squares / np.maximum(self.l2, 1e-300) + 2 / self.typical_curvature) / 4
+            slack = (
+                np.sum(squares / np.maximum(self.l2, 1e-300) + 2 / self.data.typical_curvature) / 4
+            )
             return lambda loss: (abs(loss) / max(1e13, 1e7 * slack)) ** 0.5
         return lambda loss: -1
 

@@ -74,7 +74,8 @@ class Op(core.Op):
 
     def stacked(self, inputs: Sequence[Array], is_stack: Sequence[bool]) -> Array:
         """The results for a stack of inputs at once, or None if that takes a loop."""
-        if self.on_stack is None or any(is_stack[1:]):
+        moved = len(self.rules)
+        if self.on_stack is None or not all(is_stack[:moved]) or any(is_stack[moved:]):
             return None
         return self.on_stack(*inputs)
 

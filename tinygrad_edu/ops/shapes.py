@@ -26,11 +26,11 @@ broadcast_op = Rearranging(
     "broadcast_to", np.broadcast_to, "broadcast_to({0}, {1})",
     lambda g, out, x, shape: g,  # the walk undoes broadcasting
     on_stack=lambda stack, shape: np.broadcast_to(padded(stack, len(shape)), (len(stack), *shape)))
-join_op = Rearranging(
+join_op: Rearranging = Rearranging(
     "concatenate", lambda a, b, axis: np.concatenate([a, b], axis), "concatenate([{0}, {1}])",
     lambda g, out, a, b, axis: g[*[slice(None)] * axis, : a.shape[axis]],
     lambda g, out, a, b, axis: g[*[slice(None)] * axis, a.shape[axis] :],
-    source="np.concatenate([{0}, {1}], {2})")
+    on_stack=lambda a, b, axis: join_op(a, b, axis + 1), source="np.concatenate([{0}, {1}], {2})")
 astype_op = Elementwise(
     "astype", lambda x, dtype: x.astype(dtype), "{0}",
     lambda g, out, x, dtype: g.astype(x.dtype), linear=True, source="np.asarray({0}, {1})")

@@ -1,14 +1,12 @@
 """Measuring how a loss curves, and how much its batches disagree."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from ..optim.problem import Point
 from ..optim.quadratic import Quadratic, natural_scale
-from .objective import Objective
-
-Product = Callable[[np.ndarray], np.ndarray]
+from .objective import Objective, Product
 
 
 def lanczos(
@@ -38,9 +36,9 @@ def extreme_curvatures(
     """The Hessian's lowest eigenvalue and its largest in size; for batches, among a few of them."""
     samples = [None] if batch_size is None else _batches(objective, batch_size, 4)
     most, found = min(objective.size, 10 if batch_size is None else min(batch_size + 1, 3)), []
+    first = np.random.default_rng(0).normal(size=objective.size)
     for rows in samples:
-        product = lambda v, rows=rows: objective.hvp(point.w, v, rows)
-        *_, (_, matrix, _) = lanczos(product, np.zeros(objective.size), most)
+        *_, (_, matrix, _) = lanczos(objective.hvp(point.w, rows), first, most)
         found += [*np.linalg.eigvalsh(matrix)]
     return float(min(found)), float(np.abs(found).max())
 
@@ -56,10 +54,10 @@ def parabola_at(objective: Objective, point: Point, too_much: float) -> Quadrati
         hessian = objective.hessian(point)
         return Quadratic(point, hessian, natural_scale(hessian), objective.l1)
 
-    free = objective.free(point)
-    scale = _equilibrated(lambda v: objective.hvp(point.w, v * free) * free, size)
+    free, hvp = objective.free(point), objective.hvp(point.w)
+    scale = _equilibrated(lambda v: hvp(v * free) * free, size)
     inverse = (scale > 0) / np.where(scale > 0, scale, 1)
-    product = lambda v: objective.hvp(point.w, v * inverse) * inverse
+    product = lambda v: hvp(v * inverse) * inverse
     most, slope = min(size, max(30, min(500, 10_000_000 // size))), point.slope * inverse
     end = most
     for basis, matrix, new in lanczos(product, slope, most):

@@ -16,6 +16,7 @@ def is_bottom_of_kink(objective: Objective, point: Point, sizes: np.ndarray) -> 
     small = 1e-5 if point.w.itemsize == 8 else 1e-4
     gradients, shares = (point.slope * sizes)[None].astype(float), np.ones(1)
     steepest = np.linalg.norm(gradients)
+    hvp = objective.hvp(point.w) if point.hessian is None else point.hessian.dot
     for _ in range(min(10 * len(sizes) + 20, 300)):
         average = shares @ gradients
         length = np.linalg.norm(average)
@@ -24,7 +25,7 @@ def is_bottom_of_kink(objective: Objective, point: Point, sizes: np.ndarray) -> 
         # The average says which way is down. Look there: either it is, or we meet a new gradient.
         trial = objective.at((point.w - small * sizes * average / length).astype(point.w.dtype))
         move = trial.w - point.w
-        bend = objective.hvp(point.w, move) if point.hessian is None else point.hessian @ move
+        bend = hvp(move)
         new = (trial.slope - bend) * sizes
         if np.linalg.norm(new - point.slope * sizes) < np.linalg.norm(bend * sizes):
             return False  # the gradient turned smoothly, where a kink would make it jump

@@ -1,6 +1,7 @@
 """The training loop: take steps, keep the record, and ask the stopping test after each one."""
 
 import contextvars
+import copy
 import math
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
@@ -14,6 +15,7 @@ from ..optim.lbfgs import BFGS, LBFGS
 from ..optim.newton import Newton
 from ..optim.problem import Point, SecondOrder
 from ..tensor.mode import switched
+from ..trees import tree_map
 from .descent import Descent, Memory, Progress
 from .history import Log, Result, Snapshot
 from .objective import Objective
@@ -84,13 +86,14 @@ class Run:
         )
         if chosen is not latest:
             message += f"; kept step {chosen.step}, whose validation loss was lowest"
+        history = self.log.history(chosen, self.present)
         return Result(
-            params=self.present(chosen.w[None])[0],
+            params=tree_map(copy.copy, history.params[history.step.searchsorted(chosen.step)]),
             loss=chosen.loss,
             steps=self.steps,
             status=status_of(finding),
             message=message,
-            history=self.log.history(chosen, self.present),
+            history=history,
             best_step=chosen.step,
             optimizer=type(self.methods[0]).__name__,
             backend=(self.descent and self.descent.backend) or self.objective.stager.used,

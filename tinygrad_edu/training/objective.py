@@ -1,5 +1,6 @@
 """A loss and its data, as a function of one flat vector. Every derivative here is the engine's."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,13 +15,15 @@ from ..optim.problem import Point
 from ..optim.sparse import proximal_residual
 from ..tensor.mode import no_grad, switched
 from ..tensor.tensor import untracked
-from ..transforms.call import Call, single_number
-from ..transforms.derivatives import LARGEST_JACOBIAN, hvp
+from ..transforms.call import Call, as_tensor, single_number
+from ..transforms.derivatives import LARGEST_JACOBIAN, grad, hvp
 from .layout import Layout
 from .staging import Staged, StagedHessian, Stager
 
 # With more numbers than this, even one eager pass would need too much memory.
 LARGEST_EAGER = 20_000_000
+
+Product = Callable[[np.ndarray], np.ndarray]  # multiplies a vector by a matrix
 
 
 class Objective:
@@ -138,19 +141,34 @@ class Objective:
     def batch_gradient(self, w: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return self._flat_value_and_grad(w, *[x[rows] for x in self.data], *self.constants)[1]
 
-    def hvp(self, w: np.ndarray, v: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
-        """The Hessian times `v`, on all the data or on some `rows`."""
-        data, v = self.data if rows is None else [x[rows] for x in self.data], v.astype(w.dtype)
-        try:
-            (product,) = (self._hvp if rows is None else self._batch_hvp)(
-                w, v, *data, *self.constants
-            )
-        except TypeError:  # a rule of the user's own cannot be differentiated: see how it changes
-            reach = np.abs(v / (np.abs(w) + (np.abs(w).mean() or 1) / 1000)).max() or 1
-            step = np.finfo(w.dtype).eps ** (1 / 3) / reach
-            slope = lambda w: self._flat_value_and_grad(w, *data, *self.constants)[1]
-            product = (slope(w + step * v) - slope(w - step * v)) / (2 * step)
-        return _finite(product) + self.pull * v
+    def hvp(self, w: np.ndarray, rows: np.ndarray | None = None) -> Product:
+        """What multiplies a vector by the Hessian at `w`, on all the data or on some `rows`."""
+        data = self.data if rows is None else [x[rows] for x in self.data]
+        staged, arguments = self._hvp if rows is None else self._batch_hvp, (*data, *self.constants)
+        # Until it is compiled, every product walks the same graph of the gradient.
+        slope = grad(lambda w: self._flat_loss(w, *arguments))
+        recorded = functools.cache(lambda: Call(slope, 0, (w,), {}))
+
+        @no_grad()
+        def walked(w: np.ndarray, v: np.ndarray, *_: np.ndarray) -> list[np.ndarray]:
+            return recorded().gradients(as_tensor(recorded().result), v)
+
+        def product(v: np.ndarray) -> np.ndarray:
+            v = v.astype(w.dtype)
+            try:
+                (found,) = staged(w, v, *arguments, eagerly=walked)
+            except TypeError:  # a rule of the user's own cannot be differentiated
+                found = self._change_in_gradient(w, v, arguments)
+            return _finite(found) + self.pull * v
+
+        return product
+
+    def _change_in_gradient(self, w: np.ndarray, v: np.ndarray, arguments: Any) -> np.ndarray:
+        """Its rate of change along `v`, by finite differences."""
+        reach = np.abs(v / (np.abs(w) + (np.abs(w).mean() or 1) / 1000)).max() or 1
+        step = np.finfo(w.dtype).eps ** (1 / 3) / reach
+        slope = lambda w: self._flat_value_and_grad(w, *arguments)[1]
+        return (slope(w + step * v) - slope(w - step * v)) / (2 * step)
 
     def hessian(self, point: Point) -> np.ndarray:
         if point.hessian is None:
@@ -163,7 +181,7 @@ class Objective:
             try:
                 matrix = _finite(self._hessian(point.w, *self.arguments)) + self.pull * identity
             except TypeError:  # a rule of the user's own, which `hvp` can do without
-                matrix = np.array([self.hvp(point.w, v) for v in identity])
+                matrix = np.array([*map(self.hvp(point.w), identity)])
             point.hessian = matrix / 2 + matrix.T / 2
         return point.hessian
 

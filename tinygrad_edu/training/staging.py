@@ -89,25 +89,26 @@ class Staged:
     """A function from arrays to a tuple of arrays, always called with the same shapes."""
 
     def __init__(self, function: Flat, stager: Stager, numbers: int, work: float = 0) -> None:
-        self.function = self.run = function
-        self.stager, self.backend = stager, "eager"
+        self.function, self.stager, self.backend = function, stager, "eager"
+        self.compiled: Flat | None = None
         self.work, self.cost = work, 1 + numbers / NUMBERS_PER_UNIT
 
-    def __call__(self, *arguments: Any) -> Sequence[Any]:
+    def __call__(self, *arguments: Any, eagerly: Flat | None = None) -> Sequence[Any]:
+        """`eagerly` may stand in for the function until that is compiled."""
         self.prepare(*arguments)
         self.work += self.cost
-        return self.run(*arguments)
+        return (self.compiled or eagerly or self.function)(*arguments)
 
     def prepare(self, *arguments: Any) -> None:
         """Compile, if that pays by the end of the next call."""
         wanted = self.stager.choose(self.work + self.cost)
         if wanted != self.backend:
-            self.backend = wanted
-            self.run, build = self.function, lambda graph: flat_function(graph, wanted)
+            self.backend, self.compiled = wanted, None
+            build = lambda graph: flat_function(graph, wanted)
             purpose = self.function.__name__, wanted
             if wanted != "eager":
                 if made := self.stager.compiled(self.function, arguments, build, purpose):
-                    self.run, self.stager.used = made
+                    self.compiled, self.stager.used = made
 
 
 class StagedHessian:

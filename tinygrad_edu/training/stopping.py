@@ -229,7 +229,7 @@ class StoppingTest:
         if unstable := self._unstable(bottom, float(descent.rate(descent.memory.steps)), None):
             return replace(unstable, kind="bounces")
         sharpest = extreme_curvatures(objective, bottom)[1]
-        gentlest = abs(step @ objective.hvp(point.w, step)) / (step @ step or 1)
+        gentlest = abs(step @ objective.hvp(point.w)(step)) / (step @ step or 1)
         if 0 < 1e3 * gentlest < sharpest:
             return Finding("valley", facts={"ratio": sharpest / gentlest})
         if descent.optimizer.lr is None:

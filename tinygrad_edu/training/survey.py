@@ -118,10 +118,14 @@ class Survey:
                 yield axis, math.inf
 
     def _is_parabola(self, unit: np.ndarray) -> bool:
-        """Whether the loss rises on both sides, as a curvature of 1 along `unit` says it should."""
-        rise = 100 * (self.noise + self.parabola.gain)
-        found = (self._at(side * (2 * rise) ** 0.5 * unit).loss for side in (1, -1))
-        return all(rise / 2 < loss - self.point.loss < 2 * rise for loss in found)
+        """Whether the loss rises on both sides as a parabola does, of curvature roughly 1."""
+        wanted = 100 * (self.noise + self.parabola.gain)
+        for move in np.outer([1, -1], (2 * wanted) ** 0.5 * unit):
+            rise = (trial := self._at(move)).loss - self.point.loss
+            # On any parabola, the slope times the distance from its bottom is twice the rise.
+            if not (wanted / 10 < rise < 10 * wanted and 1.5 < trial.slope @ move / rise < 3):
+                return False
+        return True
 
     def _along(self, unit: np.ndarray, ahead: Walk, behind: Walk, reach: float) -> Finding | None:
         """What two walks in opposite directions have shown."""
