@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import require
-from .blocks import BLOCK_BYTES, Kernel, blocked
+from .blocks import Kernel, block_length, blocked
 from .graph import Graph
 from .rows import split_rows
 from .running import numpy_function
@@ -50,7 +50,7 @@ def tuned_function(graph: Graph, backend: str) -> tuple[Kernel | None, str]:
             return blocked(split, *tiled), "numba in row blocks"
     if split is None:
         return None, "numpy"
-    return blocked(split, max(16, BLOCK_BYTES // split.row_bytes)), "numpy in row blocks"
+    return blocked(split, block_length(split)), "numpy in row blocks"
 
 
 def flat_function(graph: Graph, backend: str) -> tuple[Kernel, str]:

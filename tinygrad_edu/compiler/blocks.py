@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .cores import in_parallel
+from .graph import Node
 from .rows import RowSplit
 from .running import numpy_function
 
@@ -17,6 +18,13 @@ BLOCK_BYTES = 3_000_000
 FEWEST_TASKS, MOST_TASKS = 4, 64
 
 Kernel = Callable[..., Sequence[Any]]
+
+
+def block_length(split: RowSplit) -> int:
+    """Rows in a block on NumPy. An even number of equal blocks keeps a pair of cores busy."""
+    room = max(BLOCK_BYTES, 4 * _bytes(split.totals))  # adding up must not be most of the work
+    pairs = math.ceil(split.rows * split.row_bytes / room / 2)
+    return max(16, math.ceil(split.rows / pairs / 2))
 
 
 def blocked(split: RowSplit, length: int, kernel: Kernel | None = None) -> Kernel:
@@ -63,12 +71,15 @@ def blocked(split: RowSplit, length: int, kernel: Kernel | None = None) -> Kerne
 def _tasks(split: RowSplit, length: int) -> list[range]:
     """The first row of each block, in groups. Neither they nor the rounding depend on the cores."""
     # Each task keeps its own totals to the end, and together these should be small beside the data.
-    room = sum(x.size * x.dtype.itemsize for x in split.sliced) // 50
-    kept = sum(x.size * x.dtype.itemsize for x in split.totals)
+    room, kept = _bytes(split.sliced) // 50, _bytes(split.totals)
     count = min(max(room // max(kept, 1), FEWEST_TASKS), MOST_TASKS)
     starts = range(0, split.rows, length)
     each = math.ceil(len(starts) / count)
     return [starts[i : i + each] for i in range(0, len(starts), each)]
+
+
+def _bytes(arrays: Sequence[Node]) -> int:
+    return sum(x.size * x.dtype.itemsize for x in arrays)
 
 
 def _added(totals: Sequence[Any], more: Sequence[Any]) -> Sequence[Any]:

@@ -1,11 +1,14 @@
 """`fit`: choose the penalty, and descend on the model's objective."""
 
 import copy
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
+from ..compiler.backends import SMALLEST_SPLIT
+from ..compiler.cores import one_blas_thread
 from ..errors import ConvergenceWarning, warn
 from ..moments import robust_moments
 from ..optim import CosineDecay
@@ -52,6 +55,12 @@ def fit(data: Data, settings: Settings, held_out: Rows | None) -> Fit:
     if is_short and settings.has_budget:  # which otherwise excuses an unfinished run
         warn(found.result.message, ConvergenceWarning)
     return found
+
+
+def threads_for(rows: Rows, settings: Settings) -> AbstractContextManager[None]:
+    """Our own threads read a tall table. Once woken for some small matrix, BLAS's would spin."""
+    is_tall = rows.X.nbytes >= SMALLEST_SPLIT and len(rows.X) >= 4 * rows.X.shape[1]
+    return one_blas_thread() if is_tall and settings.backend != "eager" else nullcontext()
 
 
 def _rate_without_outliers(data: Data, settings: Settings) -> Memory | None:

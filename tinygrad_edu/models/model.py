@@ -75,7 +75,8 @@ class Model(Definition):
         settings, draft = fitting.settings_of(self), copy.copy(self)
         features, rows = draft._read(None, X, y, sample_weight)
         rows, held_out = draft._split(features, rows)
-        fit = fitting.fit(Data(draft, features, rows), settings, held_out)
+        with fitting.threads_for(rows, settings):
+            fit = fitting.fit(Data(draft, features, rows), settings, held_out)
         return self._adopt(draft, fit, settings)
 
     @explains_keywords

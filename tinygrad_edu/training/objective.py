@@ -51,7 +51,7 @@ class Objective:
         self._value = Staged(self._flat_value, stager, self.numbers)
         self._hvp = Staged(self._flat_hvp, stager, self.numbers)
         self._batch_hvp = Staged(self._flat_hvp, stager, 0, stager.head_start)
-        self._hessian = StagedHessian(self._flat_loss, stager, self.numbers)
+        self._hessian = StagedHessian(self._flat_loss, stager, self.size * self.numbers)
 
     def loss(self, parts: list[Any], *rows: Any) -> Any:
         """The user's loss. Data goes in as Tensors, which need no protective copies."""
@@ -93,10 +93,19 @@ class Objective:
 
     def first_point(self) -> Point:
         """The start. It is eager where possible, since losses check their inputs only then."""
-        w, is_eager = self.layout.start, self.numbers <= LARGEST_EAGER and not self.is_known
-        evaluate = self._flat_value_and_grad if is_eager else self._value_and_grad
-        with switched(warns=False):
-            point = self._point(w, *evaluate(w, *self.arguments))
+        w, nodes = self.layout.start, None
+        with switched(recording=False, warns=False):
+            if self.is_known or self.numbers > LARGEST_EAGER:
+                point = self._point(w, *self._value_and_grad(w, *self.arguments))
+            else:
+                call = Call(lambda w: self._flat_loss(w, *self.arguments), 0, (w,), {})
+                (gradient,) = call.gradients(call.result, call.result.dtype.type(1))
+                point, nodes = (
+                    self._point(w, call.result.item(), gradient),
+                    call.plan(call.result)[0],
+                )
+                # The graph also shows the data that the loss closes over.
+                self._hessian.numbers = self.size * sum(node.data.size for node in nodes)
         if not math.isfinite(point.loss):
             spoiled = [i for i, x in enumerate(self.data) if not is_finite(x)]
             self.name_the_fault(w)
@@ -106,17 +115,13 @@ class Objective:
                 else "the loss or its gradient is NaN or infinite at the starting params: "
                 "start where both are finite"
             )
-        if is_eager and not point.grad.any() and not self._is_connected(w):
+        if nodes == []:
             raise ValueError(
                 "the loss does not depend on its first argument in any way that has a slope. A "
                 "comparison or a count of mistakes has none: use a smooth loss, such as the "
                 "log-loss. Nor has a value that was read with .item(), .data or .detach()"
             )
         return point
-
-    def _is_connected(self, w: np.ndarray) -> bool:
-        call = Call(lambda w: self._flat_loss(w, *self.arguments), 0, (w,), {})
-        return bool(call.plan(single_number(call.result))[0])
 
     def name_the_fault(self, w: np.ndarray) -> None:
         """If the loss is finite at `w` but its gradient is not, have the engine name the op."""

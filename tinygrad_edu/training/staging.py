@@ -24,7 +24,7 @@ from .purity import Reach
 NUMBERS_PER_UNIT = 20_000
 NUMPY_PAYS = 64  # tracing takes a few milliseconds
 NUMBA_PAYS = 200_000  # importing Numba and compiling take a second or two
-HESSIAN_COST = 2  # in gradients, allowing for the longer time that it takes to trace
+HESSIAN_COST = 2  # on tiny data. It is slower still, but also takes longer to trace
 
 Flat = Callable[..., Sequence[Any]]  # from arrays to arrays
 Compiled = tuple[Flat, str]  # and the name of the back end that runs it
@@ -118,13 +118,13 @@ class StagedHessian:
         # A Stager of its own, since a Hessian may fail to compile where the gradient does not.
         self.loss, self.stager = loss, copy.copy(stager)
         self.work: float = stager.head_start
-        self.cost = HESSIAN_COST * (1 + numbers / NUMBERS_PER_UNIT)
+        self.numbers = numbers  # in the gradients of all its nodes, for all the parameters
         self.compiled: Compiled | None = None
         self.has_tried = False
 
     @no_grad()
     def __call__(self, w: np.ndarray, *rows: np.ndarray) -> np.ndarray:
-        self.work += self.cost
+        self.work += HESSIAN_COST + self.numbers / NUMBERS_PER_UNIT / 3  # stacks are efficient
         if not self.has_tried and self.stager.choose(self.work) != "eager":
             self.has_tried = True
             self.compiled = self.stager.compiled(self._traced, (w, *rows), self._build, "hessian")
