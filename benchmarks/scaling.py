@@ -1,5 +1,6 @@
-"""Peak memory of a compiled pass, and how time grows with the rows and with the ops."""
+"""Peak memory of a compiled pass, and how time grows with the rows, ops and parameters."""
 
+import gc
 import tracemalloc
 from functools import partial
 
@@ -38,8 +39,12 @@ def memory() -> None:
 
 
 def growth() -> None:
-    note = "Both numbers of rows are meant to be out of cache: about 160 MB and 1.6 GB."
-    table("Growth", note, "Work", "Ours", "Time", "At ten times", "Factor", "Target")
+    note = (
+        "Both numbers of rows are meant to be out of cache: about 160 MB and 1.6 GB. 'Uncollected' "
+        "is the factor with Python's cycle collector switched off."
+    )
+    columns = ["Work", "Ours", "Time", "At ten times", "Factor", "Uncollected", "Target"]
+    table("Growth", note, *columns)
     for kind, rows, *rest in [("logistic", 400_000, 50), ("softmax", 200_000, 100, 10)]:
         _more_rows(problem(kind, 10 * rows, *rest), rows)
     ways = {
@@ -54,6 +59,28 @@ def growth() -> None:
             Entry("eager", partial(tg.grad(loop), np.ones((n, 20)))) for n in (2_000, 20_000)
         ]
         _compare(f"gradient of {name} 2,000 rows one by one", entries, _all_twos)
+    _more_parameters("a list of {:,} numbers", _bowl_of_numbers, lambda n: [0.0] * n, 20, 200)
+    _more_parameters("an array of {:,} numbers", _bowl, np.zeros, 20, 200, 2_000, 20_000)
+
+
+def _bowl_of_numbers(p):
+    return sum((2 + np.cos(i)) * (x - np.sin(i)) ** 2 for i, x in enumerate(p))
+
+
+def _bowl(w):
+    i = np.arange(len(w))
+    return ((2 + np.cos(i)) * (w - np.sin(i)) ** 2).sum()
+
+
+def _more_parameters(label: str, loss, start, *counts: int) -> None:
+    def check(entries, _):
+        for entry in entries:
+            found = entry.result.params
+            np.testing.assert_allclose(found, np.sin(np.arange(len(found))), atol=1e-6)
+
+    for n in counts:
+        entries = [Entry("`minimize`", partial(tg.minimize, loss, start(k))) for k in (n, 10 * n)]
+        _compare(label.format(n), entries, check)
 
 
 def _reading(E):
@@ -104,8 +131,13 @@ def _more_ops(name: str, way, ops: int) -> None:
 def _compare(label: str, entries: list[Entry], check) -> None:
     race(entries, [], check)
     small, large = (entry.seconds for entry in entries)
+    uncollected = [Entry(entry.name, entry.call) for entry in entries]
+    gc.disable()
+    race(uncollected, [], check)
+    gc.enable()
+    factors = [f"{b.seconds / a.seconds:.1f}×" for a, b in (entries, uncollected)]
     target = verdict("at most 12×", large <= 12 * small)
-    line(label, entries[0].name, duration(small), duration(large), f"{large / small:.1f}×", target)
+    line(label, entries[0].name, duration(small), duration(large), *factors, target)
 
 
 def _agree_with_eager(entries: list[Entry], p) -> None:

@@ -93,11 +93,8 @@ def binary_cross_entropy(
     # The loss is softplus(z) - y*z. Written so, its terms would cancel where y is 1 and z is large.
     # Mirroring those z, by softplus(z) = softplus(-z) + z, leaves nothing to cancel.
     if (signs := _signs(labels)) is not None:
-        return average(
-            ops.softplus(logits * (untracked(signs) if type(logits) is Tensor else signs)),
-            weights,
-            reduce,
-        )
+        signs = untracked(signs) if type(logits) is Tensor else signs  # which spares a copy
+        return average(ops.softplus(logits * signs), weights, reduce)
     _check(_between, labels, 0, 1, "labels", "for labels -1 and 1, pass labels > 0")
     mirrored = mirror_op(logits)
     rows = ops.softplus((1 - 2 * mirrored) * logits) + (mirrored - labels) * logits
@@ -161,7 +158,7 @@ def average(rows: Any, weights: Any = None, reduce: bool = True) -> Any:
     if 0 in rows.shape:
         raise ValueError("there are no rows to average: pass at least one")
     if weights is None:
-        return ops.mean(rows)
+        return ops.mean_op(rows, None, False)
     _check_order(rows, weights)
     weights = _in_precision_of(rows, weights)
     if weights.shape != rows.shape[:1]:

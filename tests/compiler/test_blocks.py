@@ -185,3 +185,9 @@ def test_blas_gets_its_threads_back():
         found = list(pool.map(lambda _: cores.in_parallel(threads, [0, 1]), range(20)))
     assert found == [[{1}, {1}]] * 20
     assert threads() == before
+
+    with pytest.raises(ZeroDivisionError), cores.one_blas_thread():
+        cores.in_parallel(abs, [0, 1])
+        assert threads() == {1}  # the inner wish has ended, but not the outer one
+        cores.in_parallel(lambda x: 1 / x, [0, 1])
+    assert threads() == before

@@ -218,3 +218,16 @@ def test_a_failed_call_changes_nothing(rows, kind):
         model.set_params(callback=lambda _: 1 / 0).partial_fit(X + 5, y)
     model.set_params(callback=None)
     assert model.partial_fit(X, y).coef_ == approx(twin.partial_fit(X, y).coef_, rel=1e-12)
+
+
+@pytest.mark.parametrize("size", [2_000, 2_049])  # the second leaves one row for a last step
+def test_a_long_stream_takes_fewer_steps_to_the_same_fit(size):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20 * size, 5))
+    y = X @ np.arange(-2, 3) + rng.logistic(size=len(X)) > 0
+    excess = lambda model: model.loss(model.result_.params, X, y) - best
+    best = LogisticRegression().fit(X, y).result_.loss
+    grown = stream(LogisticRegression(), X, y, size)
+    small = stream(LogisticRegression(batch_size=16), X, y, size)
+    assert grown.n_iter_ <= small.n_iter_ / 4 and small.n_iter_ == np.ceil(size / 16)
+    assert excess(grown) < 1.2 * excess(small) < 0.01 * best

@@ -95,7 +95,8 @@ def _epoch(data: Data, settings: Settings) -> Fit:
     age, first = 1 + pace * (seen.rows - count) / (batch or count), memory.steps
 
     def decay(steps: Array) -> Array:
-        done = (steps - first) * growth  # in small batches. The last step may hold fewer of them
+        # Counted in small batches, of which the last step may hold fewer than the others.
+        done = np.maximum(steps - first, 0) * growth
         return np.clip(count / (batch or count) - done, 1, growth) * (age + pace * done) ** -0.5
 
     memory.rate, memory.decay = (rate, decay) if batch else (rate / age**0.5, None)

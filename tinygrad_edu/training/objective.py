@@ -16,9 +16,10 @@ from ..optim.sparse import proximal_residual
 from ..tensor.mode import no_grad, switched
 from ..tensor.tensor import untracked
 from ..transforms.call import Call, as_tensor, single_number
-from ..transforms.derivatives import LARGEST_JACOBIAN, grad, hvp
+from ..transforms.derivatives import LARGEST_JACOBIAN, grad, hessian, hvp
+from .hessians import CompiledHessian
 from .layout import Layout
-from .staging import Staged, StagedHessian, Stager
+from .staging import Staged, Stager
 
 # With more numbers than this, even one eager pass would need too much memory.
 LARGEST_EAGER = 20_000_000
@@ -49,9 +50,9 @@ class Objective:
         self.has_cheap_hessian = self.size <= max(60, min(500, 30_000_000 / self.numbers))
         self._value_and_grad = Staged(self._flat_value_and_grad, stager, self.numbers)
         self._value = Staged(self._flat_value, stager, self.numbers)
-        self._hvp = Staged(self._flat_hvp, stager, self.numbers)
-        self._batch_hvp = Staged(self._flat_hvp, stager, 0, stager.head_start)
-        self._hessian = StagedHessian(self._flat_loss, stager, self.size * self.numbers)
+        self._hvps: dict[int | None, Staged] = {}  # by the rows in a batch, or None for all
+        self._hvps[None] = Staged(self._flat_hvp, stager, self.numbers)
+        self._hessian = CompiledHessian(self._flat_loss, stager, self.numbers)
 
     def loss(self, parts: list[Any], *rows: Any) -> Any:
         """The user's loss. Data goes in as Tensors, which need no protective copies."""
@@ -98,14 +99,12 @@ class Objective:
             if self.is_known or self.numbers > LARGEST_EAGER:
                 point = self._point(w, *self._value_and_grad(w, *self.arguments))
             else:
-                call = Call(lambda w: self._flat_loss(w, *self.arguments), 0, (w,), {})
+                call = Call(self._loss_of, 0, (w,), {})
                 (gradient,) = call.gradients(call.result, call.result.dtype.type(1))
-                point, nodes = (
-                    self._point(w, call.result.item(), gradient),
-                    call.plan(call.result)[0],
-                )
+                point = self._point(w, call.result.item(), gradient)
+                nodes, _ = call.plan(call.result)
                 # The graph also shows the data that the loss closes over.
-                self._hessian.numbers = self.size * sum(node.data.size for node in nodes)
+                self._hessian.numbers = sum(node.data.size for node in nodes)
         if not math.isfinite(point.loss):
             spoiled = [i for i, x in enumerate(self.data) if not is_finite(x)]
             self.name_the_fault(w)
@@ -149,7 +148,9 @@ class Objective:
     def hvp(self, w: np.ndarray, rows: np.ndarray | None = None) -> Product:
         """What multiplies a vector by the Hessian at `w`, on all the data or on some `rows`."""
         data = self.data if rows is None else [x[rows] for x in self.data]
-        staged, arguments = self._hvp if rows is None else self._batch_hvp, (*data, *self.constants)
+        arguments, width = (*data, *self.constants), None if rows is None else len(rows)
+        if width not in self._hvps:
+            self._hvps[width] = Staged(self._flat_hvp, self.stager, 0, self.stager.head_start)
         # Until it is compiled, every product walks the same graph of the gradient.
         slope = grad(lambda w: self._flat_loss(w, *arguments))
         recorded = functools.cache(lambda: Call(slope, 0, (w,), {}))
@@ -161,7 +162,7 @@ class Objective:
         def product(v: np.ndarray) -> np.ndarray:
             v = v.astype(w.dtype)
             try:
-                (found,) = staged(w, v, *arguments, eagerly=walked)
+                (found,) = self._hvps[width](w, v, *arguments, eagerly=walked)
             except TypeError:  # a rule of the user's own cannot be differentiated
                 found = self._change_in_gradient(w, v, arguments)
             return _finite(found) + self.pull * v
@@ -182,13 +183,22 @@ class Objective:
                     f"a Hessian of {self.size:,} parameters is past the limit of "
                     f"{LARGEST_JACOBIAN:,} entries: use tg.optim.LBFGS()"
                 )
-            identity = np.eye(self.size, dtype=point.w.dtype)
-            try:
-                matrix = _finite(self._hessian(point.w, *self.arguments)) + self.pull * identity
-            except TypeError:  # a rule of the user's own, which `hvp` can do without
-                matrix = np.array([*map(self.hvp(point.w), identity)])
+            matrix = self._measured_hessian(point.w)
             point.hessian = matrix / 2 + matrix.T / 2
         return point.hessian
+
+    @no_grad()
+    def _measured_hessian(self, w: np.ndarray) -> np.ndarray:
+        identity, matrix = np.eye(self.size, dtype=w.dtype), self._hessian(w, *self.arguments)
+        if matrix is None and self.numbers <= LARGEST_EAGER / 2:
+            with suppress(TypeError):  # from a rule of the user's own, which `hvp` can do without
+                matrix = _finite(hessian(self._loss_of)(w))
+        if matrix is None:
+            return np.array([*map(self.hvp(w), identity)])
+        return matrix + self.pull * identity
+
+    def _loss_of(self, w: Any) -> Any:
+        return self._flat_loss(w, *self.arguments)
 
     def _penalty(self, w: np.ndarray) -> float:
         decay = self.pull / 2 * w.dot(w) if self.pull else 0.0

@@ -4,7 +4,6 @@ Work is counted, not timed, so that a run takes the same path, and rounds alike,
 """
 
 import contextlib
-import copy
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -14,17 +13,12 @@ import numpy as np
 from ..compiler.backends import flat_function, has_numba
 from ..compiler.graph import Graph, trace
 from ..compiler.rewrites import REWRITES
-from ..ops.arrays import is_finite
-from ..tensor.mode import no_grad
-from ..transforms.derivatives import hessian, stacked_hessian
-from ..transforms.stacks import MOST_NUMBERS
 from .purity import Reach
 
 # The unit of work is one eager call on tiny data. So many numbers of data cost as much again.
 NUMBERS_PER_UNIT = 20_000
 NUMPY_PAYS = 64  # tracing takes a few milliseconds
 NUMBA_PAYS = 200_000  # importing Numba and compiling take a second or two
-HESSIAN_COST = 2  # on tiny data. It is slower still, but also takes longer to trace
 
 Flat = Callable[..., Sequence[Any]]  # from arrays to arrays
 Compiled = tuple[Flat, str]  # and the name of the back end that runs it
@@ -109,35 +103,3 @@ class Staged:
             if wanted != "eager":
                 if made := self.stager.compiled(self.function, arguments, build, purpose):
                     self.compiled, self.stager.used = made
-
-
-class StagedHessian:
-    """The Hessian of `loss(w, *rows)`. Compiled, it runs on NumPy, which suits large products."""
-
-    def __init__(self, loss: Callable[..., Any], stager: Stager, numbers: int) -> None:
-        # A Stager of its own, since a Hessian may fail to compile where the gradient does not.
-        self.loss, self.stager = loss, copy.copy(stager)
-        self.work: float = stager.head_start
-        self.numbers = numbers  # in the gradients of all its nodes, for all the parameters
-        self.compiled: Compiled | None = None
-        self.has_tried = False
-
-    @no_grad()
-    def __call__(self, w: np.ndarray, *rows: np.ndarray) -> np.ndarray:
-        self.work += HESSIAN_COST + self.numbers / NUMBERS_PER_UNIT / 3  # stacks are efficient
-        if not self.has_tried and self.stager.choose(self.work) != "eager":
-            self.has_tried = True
-            self.compiled = self.stager.compiled(self._traced, (w, *rows), self._build, "hessian")
-        if self.compiled and is_finite(matrix := self.compiled[0](w, *rows)[0]):
-            return matrix
-        return hessian(lambda w: self.loss(w, *rows))(w)
-
-    def _traced(self, w: Any, *rows: Any) -> tuple[Any]:
-        return (stacked_hessian(lambda w: self.loss(w, *rows), w),)
-
-    @staticmethod
-    def _build(graph: Graph) -> Compiled | None:
-        """Each array of the graph is there once for each parameter, so it must fit or be split."""
-        run, name = flat_function(graph, "numpy")
-        fits = all(x.size <= MOST_NUMBERS for x in graph.nodes if x.op)
-        return (run, name) if fits or "row blocks" in name else None

@@ -118,12 +118,12 @@ class Survey:
                 yield axis, math.inf
 
     def _is_parabola(self, unit: np.ndarray) -> bool:
-        """Whether the loss rises on both sides as a parabola does, of curvature roughly 1."""
-        wanted = 100 * (self.noise + self.parabola.gain)
+        """Whether the loss rises on both sides as a parabola does, whose curvature may be under 1."""
+        wanted = 1e4 * (self.noise + self.parabola.gain)
         for move in np.outer([1, -1], (2 * wanted) ** 0.5 * unit):
             rise = (trial := self._at(move)).loss - self.point.loss
             # On any parabola, the slope times the distance from its bottom is twice the rise.
-            if not (wanted / 10 < rise < 10 * wanted and 1.5 < trial.slope @ move / rise < 3):
+            if not (wanted / 1e3 < rise < 10 * wanted and 1.5 < trial.slope @ move / rise < 3):
                 return False
         return True
 

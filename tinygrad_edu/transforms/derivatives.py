@@ -83,12 +83,12 @@ def hessian(f: Function, argnums: Argnums = 0) -> Function:
     return jacobian(grad(f, argnums), argnums)
 
 
-def stacked_hessian(f: Function, w: Tensor, *rest: Any) -> Array:
+def stacked_hessian(f: Function, w: Tensor) -> Array:
     """The Hessian by a vector `w` from one walk, which compiles to a few matrix products.
 
     Unlike `hessian`, it lets a slope that is NaN or infinite spoil entries that do not use it.
     """
-    call, identity = Call(grad(f), 0, (w, *rest), {}), np.eye(len(w), dtype=w.dtype)
+    call, identity = Call(grad(f), 0, (w,), {}), np.eye(len(w), dtype=w.dtype)
     nodes, _ = call.plan(as_tensor(call.result))
     rows = stacks.gradients(nodes, identity, call.inputs)[0] if nodes else 0 * identity
     return np.broadcast_to(rows, identity.shape)

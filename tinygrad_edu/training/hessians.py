@@ -1,0 +1,49 @@
+"""A loss's Hessian, compiled as one stack of walks once that will pay."""
+
+import copy
+from collections.abc import Callable
+
+import numpy as np
+
+from ..compiler.backends import flat_function
+from ..compiler.graph import Graph
+from ..core import Array
+from ..ops.arrays import is_finite
+from ..tensor.mode import no_grad
+from ..transforms.derivatives import stacked_hessian
+from ..transforms.stacks import MOST_NUMBERS
+from .staging import NUMBERS_PER_UNIT, Compiled, Stager
+
+
+class CompiledHessian:
+    """Of `loss(w, *rows)`. `numbers` is about how many a gradient takes, for each parameter."""
+
+    def __init__(self, loss: Callable[..., Array], stager: Stager, numbers: int) -> None:
+        # A Stager of its own, since a Hessian may fail to compile where the gradient does not.
+        self.loss, self.stager, self.numbers = loss, copy.copy(stager), numbers
+        self.work: float = stager.head_start
+        self.compiled: Compiled | None = None
+        self.has_tried = False
+
+    def __call__(self, w: np.ndarray, *rows: np.ndarray) -> np.ndarray | None:
+        """None if it is not compiled, or if the careful walk must look at a NaN or an infinity."""
+        self.work += 2 + len(w) * self.numbers / NUMBERS_PER_UNIT / 3  # layers share the cost
+        is_wanted = len(w) ** 2 <= MOST_NUMBERS and self.stager.choose(self.work) != "eager"
+        if is_wanted and not self.has_tried:
+            self.has_tried = True
+            self.compiled = self.stager.compiled(self._traced, (w, *rows), _build, "hessian")
+        if self.compiled is None:
+            return None
+        (matrix,) = self.compiled[0](w, *rows)
+        return matrix if is_finite(matrix) else None
+
+    @no_grad()
+    def _traced(self, w: Array, *rows: Array) -> tuple[Array]:
+        return (stacked_hessian(lambda w: self.loss(w, *rows), w),)
+
+
+def _build(graph: Graph) -> Compiled | None:
+    """Each array of the graph has a layer for each parameter, so it must be small or be split."""
+    run, name = flat_function(graph, "numpy")  # BLAS is best at these products
+    fits = all(x.size <= MOST_NUMBERS for x in graph.nodes if x.op)
+    return (run, name) if fits or "row blocks" in name else None
