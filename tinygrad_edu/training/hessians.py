@@ -19,8 +19,7 @@ class CompiledHessian:
     """Of `loss(w, *rows)`. `numbers` is about how many a gradient takes, for each parameter."""
 
     def __init__(self, loss: Callable[..., Array], stager: Stager, numbers: int) -> None:
-        # A Stager of its own, since a Hessian may fail to compile where the gradient does not.
-        self.loss, self.stager, self.numbers = loss, copy.copy(stager), numbers
+        self.loss, self.stager, self.numbers = loss, stager, numbers
         self.work: float = stager.head_start
         self.compiled: Compiled | None = None
         self.has_tried = False
@@ -31,7 +30,10 @@ class CompiledHessian:
         is_wanted = len(w) ** 2 <= MOST_NUMBERS and self.stager.choose(self.work) != "eager"
         if is_wanted and not self.has_tried:
             self.has_tried = True
-            self.compiled = self.stager.compiled(self._traced, (w, *rows), _build, "hessian")
+            stager = copy.copy(self.stager)  # a failure here must not stop the gradient compiling
+            if stager.used != "eager":
+                stager.code = None  # that showed the loss to be safe, and checking copies its data
+            self.compiled = stager.compiled(self._traced, (w, *rows), _build, "hessian")
         if self.compiled is None:
             return None
         (matrix,) = self.compiled[0](w, *rows)

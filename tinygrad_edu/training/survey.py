@@ -118,7 +118,7 @@ class Survey:
                 yield axis, math.inf
 
     def _is_parabola(self, unit: np.ndarray) -> bool:
-        """Whether the loss rises on both sides as a parabola does, whose curvature may be under 1."""
+        """Whether the loss rises on both sides as a parabola does. `unit` may be too short."""
         wanted = 1e4 * (self.noise + self.parabola.gain)
         for move in np.outer([1, -1], (2 * wanted) ** 0.5 * unit):
             rise = (trial := self._at(move)).loss - self.point.loss
