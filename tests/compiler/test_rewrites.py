@@ -86,9 +86,6 @@ FORMULAS = {
         lambda a, b: tg.losses.binary_cross_entropy(a[0], b[0] > 0),
         lambda a, b: tg.losses.cross_entropy(a, labels(b)),
     ],
-    "multiply_small_first": [
-        *(in_gradient(lambda a, b: a * b[0] * b[1]), in_gradient(lambda a, b: b[0] * (b[1] * a))),
-    ],
     "reuse_powers": [tg.grad(lambda a, b: tg.losses.cross_entropy(a, labels(b), abs(b[:, 0])))],
 }
 tables = st.tuples(st.integers(2, 5), st.integers(2, 5))

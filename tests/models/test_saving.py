@@ -300,6 +300,24 @@ def test_a_version_1_model_of_ones_own_opens():
     assert load(VERSION_1 / "own_model.npz", Poisson).predict([3]) == pytest.approx([8])
 
 
+VERSION_2 = Path(__file__).parent / "version_2"  # never regenerated either
+
+
+def test_version_2_files_open_and_go_on():
+    iris, model = tg.datasets.load_iris(), load(VERSION_2 / "separable.npz")
+    assert model.predict_proba(iris.X)[70, 1] == pytest.approx(0.4722763133384211, rel=1e-12)
+    loss = model.loss(model.result_.params, iris.X, np.array(iris.target_names)[iris.y])
+    assert loss == pytest.approx(0.06278580025420877) and "L2 penalty" in model.summary()
+
+    model = load(VERSION_2 / "stream.npz").partial_fit(iris.X, iris.y == 2)  # Adam's second step
+    assert model.predict_proba(iris.X)[70, 1] == pytest.approx(0.5071132220652883)
+
+    model, years = load(VERSION_2 / "ridge_polynomial.npz"), np.arange(1990, 2021)
+    wave = np.sin((years - 1990) / 4)
+    whole = LinearRegression(degree=6, l2=1e-3).fit(years, wave).predict(years)
+    assert model.partial_fit([2020], wave[-1:]).predict(years) == pytest.approx(whole)
+
+
 @pytest.mark.parametrize("degree", [1, 2])
 def test_a_write_to_the_parameters_takes_effect(tmp_path, degree):
     x = np.arange(10.0, 20)

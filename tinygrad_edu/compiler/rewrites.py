@@ -269,11 +269,6 @@ save_passes = NodeRules(
          lambda a, labels, width: a.reshape(-1, 1)),
     rule(lambda z, total, labels: pick_op(z - log(total), labels), _pick_first),
 )
-# In a stack of gradients, `a` has a layer for each walk, and `b` and `c` are the same for all.
-multiply_small_first = in_gradient(NodeRules(
-    rule(lambda a=is_float, b=is_float, c=is_float: a * b * c,
-         lambda a, b, c: a * (b * c) if b.shape == c.shape and b.size < a.size else None),
-))
 reuse_powers = in_gradient(NodeRules(
     rule(lambda z, axis, keep: exp(z - log(sum_op(exp(z), axis, keep))),
          lambda z, axis, keep: exp(z) / sum_op(exp(z), axis, keep)),
@@ -282,5 +277,5 @@ reuse_powers = in_gradient(NodeRules(
 
 REWRITES: list[Rewrite] = [
     *(fold_constants, drop_ones_and_zeros, drop_rearranging, delay_broadcasts, simplify_masks),
-    *(move_factors, index_rows_by_label, save_passes, multiply_small_first, reuse_powers, expand),
+    *(move_factors, index_rows_by_label, save_passes, reuse_powers, expand),
 ]

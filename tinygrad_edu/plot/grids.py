@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..tensor.mode import no_grad
-from ..tensor.tensor import Tensor, untracked
-from ..training.staging import Staged, Stager
+from ..tensor.tensor import Tensor
 from ..transforms.call import single_number
 from .canvas import Range, as_range
 
@@ -20,18 +19,13 @@ MOST_PER_DOUBLING = 3_000  # calls of the loss
 
 
 def height_of(loss: Loss, form: str) -> Height:
-    """`loss` as a function of plain numbers. It is compiled only if that cannot change it."""
+    """`loss` as a function of plain numbers. It is never recorded, so it may branch or change."""
     if not callable(loss):
         raise TypeError(f"loss must be a function, {form}, not {type(loss).__name__}")
 
-    def on_tensors(*point: Any) -> tuple[Tensor]:
-        return (single_number(loss(*map(untracked, point))),)
-
-    staged = Staged(on_tensors, Stager("auto", loss), numbers=0)
-
     def height(*point: float) -> float:
         try:
-            return staged(*[np.array(x, float)[()] for x in point])[0].item()
+            return single_number(loss(*map(Tensor, point))).item()
         except TypeError as error:
             error.add_note(f"This figure calls {form}.")
             raise
