@@ -228,3 +228,11 @@ def test_a_row_of_weight_zero_is_dropped_even_if_its_loss_is_infinite():
     loss = lambda p: losses.log_loss(p, [1, 1], [0, 1])
     value, slope = tg.value_and_grad(loss)(np.array([0, 0.5]))
     assert_allclose([value, *slope], [log(2), 0, -2])
+
+
+@pytest.mark.parametrize("labels", [np.float64, np.float32, np.int64, bool])
+def test_log_loss_has_one_precision_eagerly_and_compiled(labels):
+    z, y = np.array([-1, 2], np.float32), np.array([0, 1], labels)
+    loss = tg.losses.binary_cross_entropy
+    wanted = np.float64 if labels is np.float64 else np.float32
+    assert loss(z, y).dtype == tg.compile(lambda z, y: loss(z, y), z, y)(z, y).dtype == wanted

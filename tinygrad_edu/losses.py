@@ -246,8 +246,10 @@ def _signs(labels: Array) -> Array:
     values = labels._now() if type(labels) is Tensor and not labels.requires_grad else labels
     if current_mode().tracer is not None or not isinstance(values, np.ndarray):
         return None
-    signs = (values == 0).view(np.int8) - (values == 1).view(np.int8)
-    return signs if np.count_nonzero(signs) == signs.size else None
+    zeros, ones = values == 0, values == 1
+    if np.count_nonzero(zeros) + np.count_nonzero(ones) < values.size:
+        return None
+    return np.subtract(zeros, ones, dtype=values.dtype if values.dtype.kind == "f" else float)
 
 
 def _check_logits(logits: Array) -> None:

@@ -95,3 +95,19 @@ def test_each_input_needs_a_rule():
         tg.primitive(np.add, lambda g, out, a, b: g)(w, w)
     with pytest.raises(TypeError, match="pass that many inputs"):
         tg.primitive(np.add, None, None)(w)
+
+
+@pytest.mark.parametrize("before", [lambda w: w, lambda w: 1 * w])
+def test_a_single_number_arrives_as_an_array(before):
+    def ramp(x):
+        x[x < 0] = 0
+        return x
+
+    def rule(g, out, x):
+        slope = x.copy()
+        slope[...] = x > 0
+        return g * slope
+
+    w = tg.Tensor(2.0, requires_grad=True)
+    (tg.primitive(ramp, rule)(before(w)) ** 2).backward()
+    assert w.grad == 4

@@ -239,3 +239,17 @@ def test_a_step_onto_an_infinite_slope_names_the_op(backend):
     with pytest.warns(tg.ConvergenceWarning), pytest.warns(tg.GradientWarning, match="sqrt"):
         result = tg.minimize(np.sqrt, 1.0, optimizer=SGD(lr=2.0), backend=backend)
     assert (result.status, result.params) == ("diverged", 1.0)
+
+
+def test_a_weak_curvature_among_many_parameters_is_not_taken_for_none():
+    X = np.eye(100, dtype=np.float32)
+    X[:2, 1] = 1, 0.004
+    y = X @ np.random.default_rng(3).normal(size=100).astype(np.float32)
+    start, loss = np.zeros(100, np.float32), lambda w: ((X @ w - y) ** 2).sum()
+    assert tg.minimize(loss, start, optimizer=SGD(lr=0.2), max_steps=400).status == "max_steps"
+
+    rng = np.random.default_rng(4)
+    A = np.linalg.qr(rng.normal(size=(120, 120)))[0] * np.logspace(0, -7, 120)
+    b, newton = rng.normal(size=120), tg.optim.Newton()
+    result = tg.minimize(lambda w: ((w @ A - b) ** 2).sum(), np.zeros(120), optimizer=newton)
+    assert result.converged and result.loss < 1e-15

@@ -91,8 +91,9 @@ class Quadratic:
 
     @property
     def rounding(self) -> float:
-        """The error in a curvature, which grows with their number."""
-        return max(10, len(self.matrix)) * float(np.finfo(self.matrix.dtype).eps) * self.largest
+        """The error in a curvature. Each vector of a `basis` adds some of its own."""
+        count = 10 if self.basis is None else max(10, len(self.basis))
+        return count * float(np.finfo(self.matrix.dtype).eps) * self.largest
 
     @property
     def flat(self) -> np.ndarray:

@@ -6,13 +6,24 @@ from collections.abc import Callable
 import numpy as np
 
 from ..compiler.backends import flat_function
-from ..compiler.graph import Graph
+from ..compiler.graph import Graph, Node, NodeRules
+from ..compiler.rewrites import in_gradient, is_float
 from ..core import Array
 from ..ops.arrays import is_finite
+from ..ops.matching import rule
 from ..tensor.mode import no_grad
 from ..transforms.derivatives import stacked_hessian
 from ..transforms.stacks import MOST_NUMBERS
 from .staging import NUMBERS_PER_UNIT, Compiled, Stager
+
+
+def _small_first(stack: Node, b: Node, c: Node) -> Node | None:
+    """`stack * b * c` in one pass over the stack. Only for Hessians: it can overflow."""
+    is_smaller = b.shape == c.shape and b.size < stack.size
+    return stack * (b * c) if is_smaller and stack.dtype == b.dtype == c.dtype else None
+
+
+SMALL_FIRST = NodeRules(rule(lambda a=is_float, b=is_float, c=is_float: a * b * c, _small_first))
 
 
 class CompiledHessian:
@@ -33,6 +44,7 @@ class CompiledHessian:
             stager = copy.copy(self.stager)  # a failure here must not stop the gradient compiling
             if stager.used != "eager":
                 stager.code = None  # that showed the loss to be safe, and checking copies its data
+            stager.rewrites = [*stager.rewrites, in_gradient(SMALL_FIRST)]
             self.compiled = stager.compiled(self._traced, (w, *rows), _build, "hessian")
         if self.compiled is None:
             return None

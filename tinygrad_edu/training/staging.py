@@ -41,7 +41,7 @@ class Stager:
         self.backend, self.code, self.identity = backend, code, identity
         # What is compiled for a loss that we know is used again, so it pays at once.
         self.head_start = 0 if identity is None else NUMPY_PAYS
-        self.used = "eager"
+        self.used, self.rewrites = "eager", REWRITES
 
     def choose(self, work: float) -> str:
         """The back end that suits this much work."""
@@ -73,7 +73,7 @@ class Stager:
         if reach.is_safe:
             # If a fault is not the trace's own, the eager call will raise it.
             with contextlib.suppress(Exception):
-                graph = trace(function, examples, REWRITES)
+                graph = trace(function, examples, self.rewrites)
         if reach.undo_changes() or graph is None:
             self.backend, graph = "eager", None
         return graph

@@ -48,7 +48,7 @@ def primitive(
         run = (
             forward
             if isinstance(forward, np.ufunc) and not options
-            else _on_copies(forward, options)
+            else _on_copies(forward, len(rules), options)
         )
         kind = Elementwise if elementwise else Op
         return kind(label, run, form or call_form(label, len(rules)), *checked, by_user=True)
@@ -72,12 +72,20 @@ def primitive(
     return op
 
 
-def _on_copies(forward: Callable[..., Array], options: dict[str, Any]) -> Callable[..., Array]:
+def _as_array(x: Array) -> Array:
+    """The graph keeps single numbers as numbers, but a user's code may index or write to one."""
+    return np.asarray(x) if isinstance(x, np.floating) else x
+
+
+def _on_copies(
+    forward: Callable[..., Array], count: int, options: dict[str, Any]
+) -> Callable[..., Array]:
     """A user's function may write to its inputs or reuse its output, and graphs rely on both."""
 
     @functools.wraps(forward)
     def run(*values: Array) -> Array:
-        copies = [x.copy() if isinstance(x, np.ndarray) else x for x in values]
+        given = [*map(_as_array, values[:count]), *values[count:]]
+        copies = [x.copy() if isinstance(x, np.ndarray) else x for x in given]
         return as_numbers(forward(*copies, **options), copy=True)
 
     return run
@@ -87,6 +95,7 @@ def _checked(rule: Rule, name: str, position: int, options: dict[str, Any]) -> R
     """The walk sums a gradient down to its input's shape, which would hide a wrong shape."""
 
     def checked(g: Array, out: Array, *inputs: Array) -> Array:
+        inputs = (*inputs[:position], _as_array(inputs[position]), *inputs[position + 1 :])
         # Other branches of the graph share `g`, so the rule gets its own.
         share = rule(g.copy() if isinstance(g, np.ndarray | Tensor) else g, out, *inputs, **options)
         if share is None:
