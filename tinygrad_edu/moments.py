@@ -95,10 +95,10 @@ def moments(
         return first, second
 
     blocks = row_blocks(len(X), X.shape[1], X.shape[1] if pairs else 1)
-    if len(blocks) < 8:
+    if len(blocks) < 4:
         first, second = add_up(blocks)
     else:
-        sums = in_parallel(add_up, [blocks[start::8] for start in range(8)])
+        sums = in_parallel(add_up, [blocks[start::8] for start in range(min(8, len(blocks)))])
         first, second = (functools.reduce(np.add, parts) for parts in zip(*sums))
 
     shift = first / len(X)
