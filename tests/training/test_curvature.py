@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 
 import tinygrad_edu as tg
 from tinygrad_edu.ops.kinds import Op
+from tinygrad_edu.training import hessians
 from tinygrad_edu.training.layout import Layout
 from tinygrad_edu.training.objective import Objective
 from tinygrad_edu.training.staging import Stager
@@ -56,6 +57,20 @@ def test_a_large_hessian_runs_in_blocks_of_rows(classes):
         tracemalloc.stop()
     assert peak < X.nbytes / 2  # one array with a layer for each parameter is larger than X
     assert_allclose(found, hessian_at_start(objective_of(loss, start, X, y, backend="eager")))
+
+
+@pytest.mark.parametrize("intercept", [0, 1])
+def test_a_linear_model_has_one_product_of_tables_in_its_hessian(intercept, monkeypatch):
+    X, graphs_built = np.random.default_rng(0).normal(size=(30, 4)), []
+    build = hessians._build
+    monkeypatch.setattr(hessians, "_build", lambda g: graphs_built.append(g) or build(g))
+    loss = lambda w, X: np.exp(X @ w[:4] + w[4] if intercept else X @ w).sum()
+    found = hessian_at_start(objective_of(loss, np.full(4 + intercept, 0.1), X))
+
+    Z = np.c_[X, np.ones((30, intercept))]
+    assert_allclose(found, (Z.T * np.exp(0.1 * Z.sum(axis=1))) @ Z)
+    products = [x.inputs for x in graphs_built[0].nodes if x.op is tg.ops.matmul]
+    assert sum(a.ndim == b.ndim == 2 and 30 in b.shape for a, b in products) == 1
 
 
 def test_a_large_hessian_that_mixes_rows_is_not_compiled_whole():
