@@ -30,6 +30,10 @@ def is_float(x: Any) -> bool:
     return type(x) is Node and x.dtype.kind == "f"
 
 
+def is_row(x: Any) -> bool:
+    return is_float(x) and x.ndim == 1
+
+
 def is_mask(x: Any) -> bool:
     return type(x) is Node and x.dtype.kind == "b"
 
@@ -254,15 +258,11 @@ _is_mirrored = NodeRules(
 )
 
 
-def _is_row(x: Any) -> bool:
-    return is_float(x) and x.ndim == 1
-
-
 # Each spares a pass over an array.
 # fmt: off
 save_passes = NodeRules(
-    rule(lambda r=_is_row: sum_op(ops.square(r), None, False), lambda r: r @ r),
-    rule(lambda a=_is_row, b=_is_row, c=_is_row: sum_op(a + b * c, None, False), _partly_as_dot),
+    rule(lambda r=is_row: sum_op(ops.square(r), None, False), lambda r: r @ r),
+    rule(lambda a=is_row, b=is_row, c=is_row: sum_op(a + b * c, None, False), _partly_as_dot),
     rule(lambda a=_is_mirrored: ops.softplus(a), lambda a: ops.log1p(exp(a))),
     rule(lambda a=_is_mirrored: ops.sigmoid(a), lambda a: exp(a) / (1.0 + exp(a))),
     rule(lambda a, labels, width: sum_op(place_op(a, labels, width), (1,), True),

@@ -30,6 +30,12 @@ def count(x: Array, axis: Axis) -> int:
     return int(x.size) if axis is None else math.prod([x.shape[a] for a in axis])
 
 
+def gathered(x: Array, along: tuple[int, ...]) -> Array:
+    """`x` with the axes `along` joined into one, which comes first."""
+    rest = [length for a, length in enumerate(x.shape) if a not in along]
+    return moveaxis(x, along, range(len(along))).reshape([count(x, along), *rest])
+
+
 def _spread(g: Array, out: Array, x: Array, axis: Axis, keepdims: bool) -> Array:
     """The core's rule for a sum. Every loss comes here, and np.broadcast_to is slow to call."""
     if isinstance(g, np.generic):
@@ -145,8 +151,7 @@ def prod(x: Array, axis: core.Axis = None, *, keepdims: bool = False) -> Array:
     x = arraylike(x)
     axis = axes(x, axis)
     reduced = tuple(range(x.ndim)) if axis is None else axis
-    rest = [length for a, length in enumerate(x.shape) if a not in reduced]
-    factors = moveaxis(x, reduced, range(len(reduced))).reshape([count(x, axis), *rest])
+    factors = gathered(x, reduced)
     if factors.dtype.kind != "f":
         factors = factors.astype(np.int64)  # as NumPy does, so that small integers do not wrap
     while len(factors) > 1:

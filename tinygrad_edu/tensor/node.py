@@ -8,7 +8,7 @@ from typing import Any
 from .. import core
 from ..core import Array
 
-NONE: dict[int, Any] = {}  # shared, and never written to
+NO_SOURCES: Mapping[int, Array] = {}
 
 
 class Node(core.Tensor):
@@ -18,12 +18,9 @@ class Node(core.Tensor):
     op: Any
 
     def __init__(self, data: Array, requires_grad: bool = False) -> None:
-        # The core's fields. Calling its `__init__` would add a tenth to the cost of every op.
-        self.data, self.requires_grad, self.time = data, requires_grad, next(core.clock)
-        self.grad = self.op = None
-        self.values, self.parents = (), NONE
+        core.Tensor.__init__(self, data, requires_grad)
         self.name: str | None = None
-        self.sources: dict[int, Array] = NONE  # by position: untracked Nodes, and the user's arrays
+        self.sources = NO_SOURCES  # by position: untracked Nodes, and the user's own arrays
         self.checksums: Sequence[tuple[Array, Array]] = ()  # of arrays that were too large to copy
         self.parameter: Any = None  # the Parameter whose value this is, or once was
         self.first_pass: Any = None  # the backward pass that first came through here

@@ -8,7 +8,7 @@ import numpy as np
 from .. import ops
 from ..compiler.backends import flat_function
 from ..compiler.graph import Graph, Node, NodeRules
-from ..compiler.rewrites import in_gradient, is_float
+from ..compiler.rewrites import in_gradient, is_float, is_row
 from ..core import Array
 from ..ops.arrays import is_finite
 from ..ops.matching import rule
@@ -39,20 +39,16 @@ def _is_table(x: Array) -> bool:
     return is_float(x) and x.ndim == 2
 
 
-def _is_row(x: Array) -> bool:
-    return is_float(x) and x.ndim == 1 and len(x) > 1
-
-
 # Selecting last leaves one large product, (X.T * d) @ X, where there were two.
 # fmt: off
 STACK_RULES = NodeRules(
     rule(lambda a=is_float, b=is_float, c=is_float: a * b * c, _small_first),
-    rule(lambda S=_is_selection, A=_is_table, d=_is_row, B=_is_table: ((S @ A) * d) @ B,
+    rule(lambda S=_is_selection, A=_is_table, d=is_row, B=_is_table: ((S @ A) * d) @ B,
          lambda S, A, d, B: S @ ((A * d) @ B) if A.shape[1:] == d.shape else None),
-    rule(lambda S=_is_selection, A=_is_table, s=_is_column, d=_is_row, B=_is_table:
+    rule(lambda S=_is_selection, A=_is_table, s=_is_column, d=is_row, B=_is_table:
              ((S @ A + s) * d) @ B,
-         lambda S, A, s, d, B: ((S @ A) * d) @ B + s * (d @ B)),
-    rule(lambda S=_is_selection, A=_is_table, s=_is_column, d=_is_row:
+         lambda S, A, s, d, B: ((S @ A) * d) @ B + s * (d @ B) if len(d) == len(B) else None),
+    rule(lambda S=_is_selection, A=_is_table, s=_is_column, d=is_row:
              ops.sum_op((S @ A + s) * d, (1,), False),
          lambda S, A, s, d: S @ (A @ d) + s[:, 0] * d.sum() if A.shape[1:] == d.shape else None),
 )

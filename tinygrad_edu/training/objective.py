@@ -16,7 +16,7 @@ from ..optim.sparse import proximal_residual
 from ..tensor.mode import no_grad, switched
 from ..tensor.tensor import untracked
 from ..transforms.call import Call, as_tensor, single_number
-from ..transforms.derivatives import LARGEST_JACOBIAN, grad, hessian, hvp
+from ..transforms.derivatives import LARGEST_JACOBIAN, grad, hessian, hvp, value_and_grad
 from .hessians import CompiledHessian
 from .layout import Layout
 from .staging import Staged, Stager
@@ -72,9 +72,8 @@ class Objective:
     @no_grad()  # a tracked Tensor that the loss closes over is a constant here
     def value_and_grad(self, parts: list[Any], *rows: Any) -> tuple[Any, list[Any]]:
         """The loss on some rows, and the gradient of each part of the parameters."""
-        call = Call(lambda parts: self.loss(parts, *rows), 0, (parts,), {})
-        output = single_number(call.result)
-        return call.hand_over(output), call.gradients(output, output.dtype.type(1))
+        # Closed over, the rows stay plain arrays. As arguments they would get a slower `dot`.
+        return value_and_grad(lambda parts: self.loss(parts, *rows))(parts)
 
     def expect(self, calls: int, work: float = 0) -> None:
         """Count gradients that are sure to be asked for, so as to compile at once."""

@@ -170,7 +170,7 @@ def _can_change(x: object) -> bool:
 
 
 def _copy(x: Any) -> Any:
-    return np.array(x.numpy()) if isinstance(x, Tensor) else copy.copy(x)
+    return x.numpy() if isinstance(x, Tensor) else copy.copy(x)
 
 
 def _is_same(x: Any, old: Any) -> bool:

@@ -202,8 +202,7 @@ def svd(a: Array, full_matrices: bool = True, compute_uv: bool = True) -> Any:
 def vector_norm(x: Array, *, axis: Any = None, keepdims: bool = False, ord: float = 2) -> Array:
     x = as_floats(x)
     along = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
-    rest = [n for i, n in enumerate(x.shape) if i not in along]
-    lengths = reductions.norm(np.moveaxis(x, along, range(len(along))).reshape(-1, *rest), ord, 0)
+    lengths = reductions.norm(reductions.gathered(x, along), ord, 0)
     return with_axes(lengths, x.shape, along) if keepdims else lengths
 
 

@@ -1,6 +1,5 @@
 """Averages, spreads and quantiles."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -46,9 +45,8 @@ def quantile(
 ) -> Array:
     a = as_floats(a)
     along = normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)
-    rest = [n for i, n in enumerate(a.shape) if i not in along]
-    count = math.prod(a.shape[i] for i in along)
-    ordered = sort(shapes.moveaxis(a, along, range(len(along))).reshape([count, *rest]), 0)
+    ordered = sort(reductions.gathered(a, along), 0)
+    count, *rest = ordered.shape
     # The quantiles of 0, 1, 2... say where each method looks among the sorted values.
     place = np.asarray(np.quantile(np.arange(count, dtype=float), np.asarray(q), method=method))
     below, above = ordered[np.floor(place).astype(int)], ordered[np.ceil(place).astype(int)]
